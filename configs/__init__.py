@@ -1,0 +1,1 @@
+"""The named configs. This folder is installed as `smmseg.configs`."""

@@ -1,0 +1,151 @@
+"""An image as the rest of the package sees it: values, a validity mask and geometry."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from smmseg.errors import InputError
+
+Array = NDArray[Any]
+Mask = NDArray[np.bool_]
+
+LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """Where the pixels of a 2-D or 3-D grid lie.
+
+    Attributes:
+        shape: The size of each array axis.
+        spacing: The distance between pixel centres along each array axis.
+        unit: "mm" when `spacing` is known in millimetres, otherwise None.
+        world: For NIfTI and Analyze, the (4, 4) matrix from array indices to RAS millimetres.
+        header: What the file stored beside its pixels, so that outputs can keep it. Only
+            `smmseg.io` looks inside.
+    """
+
+    shape: tuple[int, ...]
+    spacing: tuple[float, ...]
+    unit: str | None = None
+    world: Array | None = None
+    header: object = None
+
+    @property
+    def in_world_space(self) -> bool:
+        """Whether points on this grid are RAS millimetres rather than pixel positions."""
+        return self.world is not None and len(self.shape) == 3
+
+    @property
+    def index_to_point(self) -> Array:
+        """The homogeneous matrix from array indices to the points that transforms act on.
+
+        Points are RAS millimetres in world space, otherwise (column, row[, slice]).
+        """
+        if self.in_world_space:
+            return np.asarray(self.world, float)
+        axes = len(self.shape)
+        return np.eye(axes + 1)[[*reversed(range(axes)), axes]]
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """Pixel values with their validity and geometry.
+
+    Attributes:
+        values: Shape (channels, *grid), in the data type that they came in.
+        geometry: The grid.
+        valid: Shape grid, False where there is no data; None when every pixel counts. Values
+            at invalid pixels are arbitrary, and may be NaN.
+        colour: Whether the channels are red, green and blue.
+    """
+
+    values: Array
+    geometry: Geometry
+    valid: Mask | None = None
+    colour: bool = False
+
+    @classmethod
+    def from_array(
+        cls,
+        array: ArrayLike,
+        *,
+        channel_axis: int | None = None,
+        spacing: Sequence[float] | None = None,
+        world: ArrayLike | None = None,
+        colour: bool | None = None,
+    ) -> Image:
+        """Wrap a 2-D or 3-D array. NaN, infinite and masked (`numpy.ma`) pixels are invalid.
+
+        Args:
+            array: The pixels.
+            channel_axis: The axis that holds channels, if one does.
+            spacing: The pixel size along each grid axis. The default is 1, or that of `world`.
+            world: For a volume, the (4, 4) matrix from array indices to RAS millimetres.
+            colour: Whether the channels are RGB. By default, three channels are.
+        """
+        array = np.asanyarray(array)
+        if array.dtype.kind not in "buif":
+            raise InputError(f"pixels must be real numbers, not {array.dtype}")
+        stacked = array[None] if channel_axis is None else np.moveaxis(array, channel_axis, 0)
+        values, grid = np.ma.getdata(stacked, subok=False), stacked.shape[1:]
+        if len(grid) not in (2, 3) or not values.size:
+            raise InputError(f"an image needs a 2-D or 3-D grid of pixels, not shape {array.shape}")
+        matrix = None if world is None else np.asarray(world, float)
+        if matrix is not None and matrix.shape != (4, 4):
+            raise InputError(f"`world` must be a 4x4 matrix, not shape {matrix.shape}")
+        if spacing is None:
+            sizes = np.ones(3) if matrix is None else np.linalg.norm(matrix[:3, :3], axis=0)
+            spacing = sizes[: len(grid)].tolist()
+        if len(spacing) != len(grid) or not all(0 < size < np.inf for size in spacing):
+            raise InputError(f"spacing must be {len(grid)} positive numbers, not {spacing}")
+        unit = None if matrix is None else "mm"
+        geometry = Geometry(grid, tuple(map(float, spacing)), unit, matrix)
+        image = cls(values, geometry, colour=len(values) == 3 if colour is None else colour)
+        if np.ma.is_masked(stacked):
+            image = image.masked(~np.ma.getmaskarray(stacked).any(axis=0))
+        return image.finite()
+
+    def masked(self, mask: ArrayLike | None) -> Image:
+        """Return the image with only the nonzero pixels of `mask` left valid."""
+        if mask is None:
+            return self
+        keep = np.asarray(mask).astype(bool, copy=False)
+        if keep.shape != self.geometry.shape:
+            raise InputError(f"the mask has shape {keep.shape}, the image {self.geometry.shape}")
+        if keep.all():
+            return self
+        return replace(self, valid=keep if self.valid is None else keep & self.valid)
+
+    def finite(self) -> Image:
+        """Return the image with NaN and infinite pixels invalid."""
+        if self.values.dtype.kind != "f":
+            return self
+        return self.masked(np.isfinite(self.values).all(axis=0))
+
+    def gray(self) -> Image:
+        """Return one channel: the luma of a colour image, otherwise the mean of the channels."""
+        channels = len(self.values)
+        if channels == 1:
+            return self
+        weights = np.array(LUMA if self.colour else [1 / channels] * channels, np.float32)
+        values = np.einsum("c,c...->...", weights, self.values)[None]
+        return replace(self, values=values, colour=False)
+
+
+def as_image(image: Image | ArrayLike) -> Image:
+    """Return an `Image` as it is, and a bare array as an image of one channel."""
+    if isinstance(image, Image):
+        return image
+    array = np.asanyarray(image)
+    if array.ndim == 3 and array.shape[-1] in (3, 4):
+        raise InputError(
+            f"an array of shape {array.shape} may be a colour picture or a volume: pass "
+            "Image.from_array(array, channel_axis=-1) or Image.from_array(array)"
+        )
+    return Image.from_array(array)
