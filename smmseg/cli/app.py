@@ -1,0 +1,40 @@
+"""The Typer application and its commands."""
+
+from typing import Annotated
+
+import typer
+
+from smmseg import __version__
+from smmseg.cli.help import GroupedCommand
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"smmseg {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def smmseg(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Unsupervised image segmentation and ensemble registration.
+
+    \b
+    Examples:
+      smmseg segment photo.jpg -k 3
+      smmseg register red.tif green.tif blue.tif --model affine
+    """
+
+
+command = app.command(cls=GroupedCommand, no_args_is_help=True)

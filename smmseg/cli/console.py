@@ -1,0 +1,56 @@
+"""What commands show: results on stdout, progress and messages on stderr.
+
+Nothing here is read as markup, and Rich is loaded only for a terminal.
+"""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import typer
+
+
+def say(message: str) -> None:
+    """Write one line to stderr."""
+    print(_printable(message), file=sys.stderr)
+
+
+def show(line: str = "") -> None:
+    """Write one line to stdout."""
+    typer.echo(_printable(line))
+
+
+def show_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Write aligned columns to stdout, the first to the left and the others to the right."""
+    cells = [[_printable(str(cell)) for cell in row] for row in (header, *rows)]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    for number, (name, *others) in enumerate(cells):
+        line = "  ".join([name.ljust(first), *map(str.rjust, others, widths)]).rstrip()
+        typer.secho(line, bold=number == 0)
+
+
+@contextmanager
+def progress(title: str, quiet: bool = False) -> Iterator[Callable[[int, int], None]]:
+    """Yield a function of (done, total) that moves a bar, which only a terminal shows."""
+    if quiet or not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeElapsedColumn(),
+    )
+    console = Console(stderr=True)
+    with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as display:
+        task = display.add_task(_printable(title), total=None)
+        yield lambda done, total: display.update(task, completed=done, total=total)
+
+
+def _printable(text: str) -> str:
+    """Spell out the control characters that a file name may hold."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -1,0 +1,103 @@
+"""Where a job writes, and what it must not replace."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+from filelock import FileLock
+
+from smmseg.errors import OutputError
+
+
+@dataclass(frozen=True)
+class Destination:
+    """The files that one job will write. Call `check` before computing, and write in `writing`.
+
+    Attributes:
+        files: Every output but the record.
+        inputs: Every file that the job reads.
+        record: The JSON file that says where the outputs came from, under "sources". Write it
+            first, so that an interrupted job leaves no output of unknown origin. Without one,
+            the files were named outright and are simply replaced.
+        sources: What the record of an earlier run must say for this one to replace its results:
+            `identity` of the images.
+        overwrite: Whether to replace results of other origin as well.
+    """
+
+    files: Sequence[Path]
+    inputs: Sequence[Path]
+    record: Path | None = None
+    sources: Sequence[str] = ()
+    overwrite: bool = False
+
+    @property
+    def outputs(self) -> list[Path]:
+        """The files and the record."""
+        return [*self.files, *filter(None, [self.record])]
+
+    def check(self) -> None:
+        """Refuse a destination that cannot be written, or not without loss. Creates nothing."""
+        for folder in {path.parent for path in self.outputs}:
+            check_writable(folder)
+        self._check_replaceable()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Make the folders, and keep other runs away from these files within the block."""
+        for folder in {path.parent for path in self.outputs}:
+            folder.mkdir(parents=True, exist_ok=True)
+        guarded = self.outputs[-1]
+        with FileLock(guarded.with_name(f".{guarded.name}.lock")):
+            self._check_replaceable()  # Another run may have finished since `check`.
+            yield
+
+    def _check_replaceable(self) -> None:
+        existing = [path for path in self.outputs if path.exists()]
+        read = {file_id(path) for path in self.inputs if path.exists()}
+        for path in existing:
+            if path.is_dir():
+                raise OutputError(f"{path}: is a folder; choose another output with -o")
+            if file_id(path) in read:
+                raise OutputError(f"{path}: is an input; choose another output with -o")
+        if existing and self.record and not self.overwrite:
+            earlier = read_record(self.record).get("sources")
+            if earlier != list(self.sources):
+                origin = ", ".join(map(str, earlier)) if earlier else "another source"
+                raise OutputError(
+                    f"{existing[0]}: already there, from {origin}; "
+                    "choose another folder with -o, or replace it with --overwrite"
+                )
+
+
+def identity(paths: Sequence[Path]) -> list[str]:
+    """Return names for the files that do not depend on the working folder."""
+    return [os.path.realpath(path) for path in paths]
+
+
+def file_id(path: Path) -> tuple[int, int]:
+    """Return what all the names of one file share, links included."""
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """Return a JSON record, or an empty one if the file is missing or is something else."""
+    try:
+        record = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return record if isinstance(record, dict) else {}
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse a folder in which no file can be made, without making the folder."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    try:
+        TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise OutputError(f"{folder}: cannot write there ({error.strerror})") from None
