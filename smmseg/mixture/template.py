@@ -1,0 +1,41 @@
+"""The weighted mean template: each pixel's density is pooled with its neighbours'."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from smmseg.image import Array
+from smmseg.mixture.pixels import Pixels, Slab
+from smmseg.mixture.window import Window
+
+EXPONENT_LIMIT = 700  # Keeps Φ^p inside float64, so a patch of outliers never sums to 0.
+
+
+@dataclass(frozen=True)
+class Template:
+    """The power mean of equation 5. A power of 0 is its limit, the geometric mean."""
+
+    window: Window
+    power: float = 1.0
+
+    def pool(self, log_densities: Array, pixels: Pixels, slab: Slab) -> Array:
+        """Return log (W Φ^p)^(1/p) on a slab, consuming log Φ on the padded slab."""
+        if not self.power:
+            return self._mean(log_densities, pixels, slab)
+        exponents = np.multiply(log_densities, self.power, dtype=float)
+        powers = np.exp(exponents.clip(-EXPONENT_LIMIT, EXPONENT_LIMIT))
+        mean = np.maximum(self._mean(powers, pixels, slab), np.finfo(float).tiny)
+        return np.asarray(np.log(mean) / self.power, np.float32)
+
+    def spread(self, posteriors: Array, pixels: Pixels, slab: Slab) -> Array:
+        """Return r = Wᵀz on the padded slab: each pixel's share in the slab's posteriors z.
+
+        With these weights, equations 19 to 21 are the ordinary updates of a t mixture.
+        """
+        shares = np.empty((len(posteriors), *pixels.values[0, slab.padded].shape), np.float32)
+        shares[:, : slab.inner.start] = shares[:, slab.inner.stop :] = 0
+        np.multiply(posteriors, pixels.normaliser(self.window)[slab.own], out=shares[:, slab.inner])
+        return pixels.clear_invalid(self.window.sum(shares), slab.padded)
+
+    def _mean(self, fields: Array, pixels: Pixels, slab: Slab) -> Array:
+        return pixels.mean(self.window, pixels.clear_invalid(fields, slab.padded), slab)
