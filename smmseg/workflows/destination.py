@@ -3,13 +3,11 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
-
-from filelock import FileLock
 
 from smmseg.errors import OutputError
 
@@ -51,8 +49,7 @@ class Destination:
         """Make the folders, and keep other runs away from these files within the block."""
         for folder in {path.parent for path in self.outputs}:
             folder.mkdir(parents=True, exist_ok=True)
-        guarded = self.outputs[-1]
-        with FileLock(guarded.with_name(f".{guarded.name}.lock")):
+        with _locked(self.record) if self.record else nullcontext():
             self._check_replaceable()  # Another run may have finished since `check`.
             yield
 
@@ -101,3 +98,16 @@ def check_writable(folder: Path) -> None:
         TemporaryFile(dir=nearest).close()
     except OSError as error:
         raise OutputError(f"{folder}: cannot write there ({error.strerror})") from None
+
+
+@contextmanager
+def _locked(record: Path) -> Iterator[None]:
+    from filelock import FileLock
+
+    lock = record.with_name(f".{record.name}.lock")
+    with FileLock(lock):
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                lock.unlink()
