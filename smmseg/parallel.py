@@ -33,6 +33,7 @@ def thread_limit(threads: int) -> Iterator[None]:
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Return `function` of each item, in order. A call from inside another runs serially."""
+    _keep_scratch_memory()
     items, threads = list(items), _limit.get() or available_cores()
     if threads == 1 or len(items) < 2:
         return [function(item) for item in items]
@@ -43,3 +44,13 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """Return a lasting pool. A forked child inherits no threads, so each process has its own."""
     return ThreadPoolExecutor(threads, initializer=_limit.set, initargs=(1,))
+
+
+@cache
+def _keep_scratch_memory() -> None:
+    """Stop glibc from returning each temporary array to the kernel, to fault it in again.
+
+    Freeing one large block raises its thresholds to that size (see M_MMAP_THRESHOLD in
+    mallopt(3)). That makes an EM iteration up to three times quicker, and is harmless elsewhere.
+    """
+    bytes(31 * 2**20)

@@ -64,15 +64,13 @@ class Components:
     def log_peaks(self) -> Array:
         """Shape (K,): the log density of each component at its mean."""
         half = self.means.shape[1] / 2
-        peaks: Array = -np.log(self.cholesky.diagonal(axis1=1, axis2=2)).sum(axis=1)
-        if self.degrees_of_freedom is None:
-            return peaks - half * log(2 * pi)
-        return peaks + np.array(
-            [
-                lgamma(v / 2 + half) - lgamma(v / 2) - half * log(pi * v)
-                for v in self.degrees_of_freedom
+        constants = [-half * log(2 * pi)]
+        if self.degrees_of_freedom is not None:
+            constants = [
+                lgamma(freedom / 2 + half) - lgamma(freedom / 2) - half * log(pi * freedom)
+                for freedom in self.degrees_of_freedom
             ]
-        )
+        return np.asarray(constants - np.log(self.cholesky.diagonal(axis1=1, axis2=2)).sum(axis=1))
 
     def at(self, values: Array) -> "Residuals":
         """Measure values of shape (D, ...) against every component."""

@@ -109,7 +109,7 @@ def expect(pixels: Pixels, mixture: Mixture, model: Model) -> Expectation:
         pixels.normaliser(template.window)
     parts = pixels.map(visit, components.means.size, template.window.reach if template else 0)
     moments, log_likelihoods = zip(*parts, strict=True)
-    totals = Moments(*map(sum, zip(*moments, strict=True)))
+    totals = Moments(*(np.sum(sums, axis=0) for sums in zip(*moments, strict=True)))
     return Expectation(posteriors, totals, sum(log_likelihoods) / max(pixels.count, 1))
 
 
