@@ -20,5 +20,32 @@ class RegisterSettings(Settings):
         6, "The number of components, K.", group="Model", between=(1, 64), short="-k"
     )
     beta: float = setting(
-        12.0, "The strength of the MRF, β of equation 12.", group="Model", between=(0, 100)
+        12.0, "The strength of the MRF, β of equation 12.", group="Model", between=(0, 80)
+    )
+    compare: Literal["contrast", "intensity"] = setting(
+        "contrast",
+        "What the mixture models: contrast within small patches, which tolerates uneven lighting, "
+        "or intensity over the whole overlap, as in the paper.",
+        group="Model",
+    )
+    search: bool = setting(
+        True,
+        "Search for large rotations and shifts first. Without it, images must start nearly "
+        "aligned.",
+        group="Fitting",
+    )
+    despeckle: bool = setting(
+        True, "Replace isolated black and white pixels before fitting.", group="Fitting"
+    )
+    samples: int | Literal["auto"] = setting(
+        "auto",
+        "The most points to compare at full resolution. More are slower, and more precise in noise.",
+        group="Fitting",
+        between=(1000, 2_000_000),
+    )
+    group_size: int = setting(
+        8,
+        "The most images fitted at once. A longer series goes in overlapping groups.",
+        group="Fitting",
+        between=(3, 32),
     )

@@ -1,0 +1,170 @@
+"""An image at any resolution, placed in physical space.
+
+Fits happen in physical space, where a rotation is a rotation whatever the shape of the pixels. A
+pose is the homogeneous matrix from the space that an ensemble shares to one image's own.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from smmseg.image import Array, Image, Mask
+from smmseg.mixture import Window
+from smmseg.registration.cleaning import filled, impulses, standardised
+from smmseg.registration.motion import affine, magnification
+from smmseg.registration.spline import spline
+from smmseg.registration.transform import mapped
+
+SHORTEST = 8  # No axis of a level is shorter than this.
+WELL_KNOWN = 0.75  # A pixel is usable with this share of the usual number of valid neighbours.
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """One resolution of an image.
+
+    Attributes:
+        values: Shape grid, finite everywhere.
+        usable: Shape grid, False in and beside holes. None when there are none.
+        to_space: The homogeneous matrix from array indices to physical space.
+    """
+
+    values: Array
+    usable: Mask | None
+    to_space: Array
+
+    @cached_property
+    def to_index(self) -> Array:
+        """The inverse of `to_space`."""
+        return np.linalg.inv(self.to_space)
+
+    @cached_property
+    def shape(self) -> Array:
+        """The shape of the grid, as an array."""
+        return np.array(self.values.shape)
+
+    @cached_property
+    def spacing(self) -> Array:
+        """The physical distance between pixels along each array axis."""
+        return np.asarray(np.linalg.norm(self.to_space[:-1, :-1], axis=0))
+
+    def sample(self, pose: Array, points: Array) -> tuple[Array, Array, Mask]:
+        """Return values (N,), gradients (dims, N) and validity (N,) at shared (dims, N) points."""
+        matrix = self.to_index @ pose
+        indices = mapped(matrix, points)
+        found = spline(self.values, indices)
+        return found[0], matrix[:-1, :-1].T.astype(np.float32) @ found[1:], self._holds(indices)
+
+    def covers(self, pose: Array, points: Array) -> Mask:
+        """Return whether `sample` would be valid at each of the shared (dims, N) points."""
+        return self._holds(mapped(self.to_index @ pose, points))
+
+    def edges_at(self, pose: Array, points: Array) -> Array:
+        """Return the size of the gradient around each of the shared (dims, N) points."""
+        return self._edges.take(self._nearest(mapped(self.to_index @ pose, points)))
+
+    def halved(self, axes: Array) -> Level:
+        """Return the level with half the pixels along the axes marked True."""
+        factors = np.where(axes, 2, 1)
+        to_space = self.to_space @ affine(np.diag(factors), (factors - 1) / 2)
+        if self.usable is None:
+            return Level(_halved(self.values, axes), None, to_space)
+        weights = _halved(self.usable, axes)
+        means = _halved(self.values * self.usable, axes) / np.maximum(weights, 1e-12)
+        return Level(filled(means, weights > 0)[0], weights >= 0.5 * weights.max(), to_space)
+
+    @cached_property
+    def _edges(self) -> Array:
+        slopes = np.gradient(self.values.astype(np.float32, copy=False))
+        energy = sum(slope * slope for slope in slopes)
+        known = energy if self.usable is None else energy * self.usable
+        return np.sqrt(Window(((0.3,),) * len(slopes)).sum(np.asarray(known)))
+
+    def _holds(self, indices: Array) -> Mask:
+        inside: Mask = ((indices >= 1) & (indices <= self.shape[:, None] - 2)).all(axis=0)
+        return inside if self.usable is None else inside & self.usable.take(self._nearest(indices))
+
+    def _nearest(self, indices: Array) -> Array:
+        whole = tuple((indices + 0.5).astype(np.intp))
+        return np.asarray(np.ravel_multi_index(whole, self.values.shape, mode="clip"))
+
+
+def _halved(values: Array, axes: Array) -> Array:
+    """Filter with (1, 3, 3, 1) / 8 and keep every second pixel, along each marked axis."""
+    for axis in np.flatnonzero(axes):
+        lines = values.swapaxes(0, axis)
+        even, odd = lines[:-1:2], lines[1::2]
+        total = np.add(even, odd, dtype=np.float32)
+        total *= 3
+        total[1:] += odd[:-1]
+        total[:-1] += even[1:]
+        total[0] += even[0]
+        total[-1] += odd[-1]
+        total *= 1 / 8
+        values = total.swapaxes(0, axis)
+    return np.ascontiguousarray(values)
+
+
+class Pyramid:
+    """The levels of one image, each made when it is first needed.
+
+    Attributes:
+        finest: The image itself, cropped to its valid pixels.
+        centre: The physical centre of `finest`.
+        volume: The physical area or volume of its usable pixels.
+        blank: Whether there is nothing in it to register.
+    """
+
+    def __init__(self, image: Image, to_space: Array, despeckle: bool) -> None:
+        self.finest = finest = _finest_level(image, to_space, despeckle)
+        self.dims = len(finest.shape)
+        self.centre = mapped(finest.to_space, (finest.shape - 1) / 2)
+        known = finest.values if finest.usable is None else finest.values[finest.usable]
+        self.volume = known.size * magnification(to_space) ** self.dims
+        self.blank = not known.size or bool(known.min() == known.max())
+        self._most_halvings = np.log2(finest.shape / SHORTEST).astype(int)
+        self._levels = {(0,) * self.dims: finest}
+
+    def level(self, pixel: float, pose: Array | None = None) -> Level:
+        """Return the level whose pixels are nearest in size to `pixel`, seen through a pose."""
+        own = pixel if pose is None else pixel * magnification(pose)
+        halvings = np.rint(np.log2(own / self.finest.spacing)).astype(int)
+        return self._level(np.minimum(np.maximum(halvings, 0), self._most_halvings))
+
+    def _level(self, halvings: Array) -> Level:
+        key = tuple(halvings.tolist())
+        if key not in self._levels:
+            self._levels[key] = self._level(np.maximum(halvings - 1, 0)).halved(halvings > 0)
+        return self._levels[key]
+
+
+def _finest_level(image: Image, to_space: Array, despeckle: bool) -> Level:
+    """Return an image in grey, cropped to its valid pixels, cleaned, and padded if it is thin."""
+    values, valid = image.gray().values[0], image.valid
+    corner = np.zeros(values.ndim)
+    if valid is not None and not valid.any():
+        values, valid = np.zeros((1,) * values.ndim), None
+    if valid is not None:
+        box = _bounding_box(valid)
+        values, valid, corner = values[box], valid[box], np.array([side.start for side in box])
+        valid = None if valid.all() else valid
+    margins = np.maximum(SHORTEST + 1 - np.array(values.shape), 0) // 2
+    if margins.any():
+        values = np.pad(values, margins[:, None], mode="edge")
+        valid = None if valid is None else np.pad(valid, margins[:, None], mode="edge")
+    values, usable = standardised(values, valid), None
+    if despeckle and (hit := impulses(values, valid)) is not None:
+        values = filled(values, ~hit if valid is None else valid & ~hit)[0]
+    if valid is not None:
+        values, support = filled(values, valid)
+        usable = support > WELL_KNOWN * support.mean(where=valid)
+    return Level(values, usable, to_space @ affine(np.eye(values.ndim), corner - margins))
+
+
+def _bounding_box(mask: Mask) -> tuple[slice, ...]:
+    axes = set(range(mask.ndim))
+    hits = (np.flatnonzero(mask.any(axis=tuple(axes - {axis}))) for axis in range(mask.ndim))
+    return tuple(slice(hit[0], hit[-1] + 1) for hit in hits)

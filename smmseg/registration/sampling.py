@@ -1,0 +1,125 @@
+"""Where to compare an ensemble: small patches on its edges, or one grid over all of it.
+
+Points have shape (dims, *patch, P) for P patches. With the patches last, sums within a patch
+run over long rows.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from smmseg.image import Array, Mask
+from smmseg.registration.motion import magnification
+from smmseg.registration.pyramid import Level, Pyramid
+from smmseg.registration.transform import mapped
+
+SIDE = {2: 4, 3: 3}  # Points along each axis of a patch.
+STEP = 1.4  # Pixels between them. The spline makes nearer points say much the same.
+CANDIDATES = 12  # Places considered for each patch that is chosen.
+POWER = 2
+
+
+class NoOverlapError(Exception):
+    """The images share too few points to be compared."""
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Some images at their poses and at one resolution.
+
+    Attributes:
+        pyramids: The images. Points are laid out along the axes of the smallest.
+        poses: Shape (D, dims + 1, dims + 1).
+        pixel: The resolution, as a length in the shared space.
+    """
+
+    pyramids: Sequence[Pyramid]
+    poses: Array
+    pixel: float
+
+    @cached_property
+    def levels(self) -> list[Level]:
+        """The level of each image at this resolution."""
+        return self._levels(self.pixel)
+
+    def sample(self, points: Array, poses: Array) -> tuple[Array, Array, Mask]:
+        """Return values (D, N), gradients (D, dims, N) and where all images are valid (N,)."""
+        flat = points.reshape(len(points), -1)
+        found = [level.sample(pose, flat) for level, pose in zip(self.levels, poses, strict=True)]
+        values, gradients, valid = map(np.array, zip(*found, strict=True))
+        return values, gradients, valid.all(axis=0)
+
+    def covers(self, points: Array) -> Mask:
+        """Return whether each image holds each of the (dims, N) points, shape (D, N)."""
+        pairs = zip(self.levels, self.poses, strict=True)
+        return np.array([level.covers(pose, points) for level, pose in pairs])
+
+    def grid(self, count: int) -> Array:
+        """Return at most about `count` points as one patch, no closer than pixels."""
+        return mapped(self._to_shared, self._lattice(count, 1))[..., None]
+
+    def patches(self, count: int) -> Array:
+        """Return about `count` points in patches, chosen more often where edges are strong."""
+        dims = self.pyramids[0].dims
+        side = SIDE[dims]
+        wanted = max(count // side**dims, 1)
+        centres = self._lattice(CANDIDATES * wanted, side * STEP).reshape(dims, -1)
+        # Off the pixel grid, no image is interpolated more kindly than another.
+        centres = mapped(self._to_shared, centres + scattered(*centres.shape) - 0.5)
+        centres = centres[:, self.covers(centres).all(axis=0)]
+        if centres.shape[1] < 3:
+            raise NoOverlapError
+        centres = centres[:, _systematic_sample(self._importance(centres), wanted)]
+        offsets = (np.indices((side,) * dims) - (side - 1) / 2) * STEP
+        offsets = np.einsum("ab,b...->a...", self._to_shared[:-1, :-1], offsets)
+        return np.asarray(offsets[..., None] + centres.reshape(dims, *(1,) * dims, -1))
+
+    def _levels(self, pixel: float) -> list[Level]:
+        pairs = zip(self.pyramids, self.poses, strict=True)
+        return [pyramid.level(pixel, pose) for pyramid, pose in pairs]
+
+    @cached_property
+    def _smallest(self) -> int:
+        pairs = zip(self.pyramids, self.poses, strict=True)
+        sizes = [
+            pyramid.volume ** (1 / pyramid.dims) / magnification(pose) for pyramid, pose in pairs
+        ]
+        return int(np.argmax(np.array(sizes) < 1.2 * min(sizes)))
+
+    @cached_property
+    def _to_shared(self) -> Array:
+        return np.linalg.solve(self.poses[self._smallest], self.levels[self._smallest].to_space)
+
+    def _lattice(self, count: int, least_step: float) -> Array:
+        """Return evenly spread indices of the smallest image, shape (dims, *grid)."""
+        lengths = self.levels[self._smallest].shape - 3
+        step = max(least_step, (lengths.prod() / count) ** (1 / len(lengths)))
+        counts = np.maximum(np.rint(lengths / step), 1).astype(int)
+        axes = [
+            1 + (np.arange(n) + 0.5) * length / n for n, length in zip(counts, lengths, strict=True)
+        ]
+        return np.array(np.meshgrid(*axes, indexing="ij", copy=False))
+
+    def _importance(self, points: Array) -> Array:
+        """Return the strength of edges, read one level up where noise counts for less."""
+        pairs = zip(self._levels(2 * self.pixel), self.poses, strict=True)
+        edges = np.array([level.edges_at(pose, points) for level, pose in pairs], float) + 1e-12
+        return np.asarray((edges / edges.mean(axis=1, keepdims=True)).sum(axis=0) ** POWER)
+
+
+def scattered(dims: int, count: int) -> Array:
+    """Return (dims, count) numbers in [0, 1) that fill the cube evenly, without a pattern."""
+    multiples = np.sqrt([2, 3, 5])[:dims, None] * np.arange(1, count + 1)
+    return np.asarray(multiples - np.floor(multiples))
+
+
+def _systematic_sample(importance: Array, count: int) -> Array:
+    """Return the positions of `count` items, spread evenly and in proportion to importance."""
+    if count >= len(importance):
+        return np.arange(len(importance))
+    chances = importance
+    for _ in range(8):  # No item can be taken twice, so what exceeds 1 goes to the others.
+        chances = np.minimum(chances * (count / chances.sum()), 1)
+    return np.flatnonzero(np.diff(np.floor(np.cumsum(chances)), prepend=0))
