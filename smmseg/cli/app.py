@@ -5,7 +5,9 @@ from typing import Annotated
 import typer
 
 from smmseg import __version__
+from smmseg.cli.evaluate import evaluate
 from smmseg.cli.help import GroupedCommand
+from smmseg.cli.segment import segment
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -38,3 +40,5 @@ def smmseg(
 
 
 command = app.command(cls=GroupedCommand, no_args_is_help=True)
+command(segment)
+command(evaluate)

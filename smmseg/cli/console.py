@@ -51,6 +51,17 @@ def progress(title: str, quiet: bool = False) -> Iterator[Callable[[int, int], N
         yield lambda done, total: display.update(task, completed=done, total=total)
 
 
+def counted(count: int, noun: str) -> str:
+    """Return "1 file" or "2 files"."""
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def listed(items: Sequence[object], most: int = 3) -> str:
+    """Return the first few items, and how many more there are."""
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + more
+
+
 def _printable(text: str) -> str:
     """Spell out the control characters that a file name may hold."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

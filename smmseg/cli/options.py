@@ -14,14 +14,17 @@ Command = Callable[..., None]
 
 DEFAULT_FOLDER = "smmseg-out"
 
-Overwrite = Annotated[
-    bool,
-    typer.Option(
-        "--overwrite", help="Replace results that came from other input.", rich_help_panel="Output"
-    ),
-]
-Quiet = Annotated[
-    bool, typer.Option("--quiet", "-q", help="Show only errors.", rich_help_panel="Output")
+
+def option(group: str, help: str, *flags: str, **details: Any) -> Any:
+    """Return a Typer option that `--help` lists under the heading `group`."""
+    return typer.Option(*flags, help=help, rich_help_panel=group, **details)
+
+
+Overwrite = Annotated[bool, option("Output", "Replace results of other input.", "--overwrite")]
+Quiet = Annotated[bool, option("Output", "Show only errors.", "--quiet", "-q")]
+Jobs = Annotated[
+    int | None,
+    option("Batches", "Files at once; by default one a core.", "--jobs", "-j", min=1, metavar="N"),
 ]
 _Config = Annotated[
     str | None,
@@ -76,7 +79,7 @@ def _flag(setting: Setting) -> object:
     switch = setting.alternatives == (bool,)
     shown = setting.default is not None and setting.default is not False
     kinds = (kind for kind in setting.alternatives if kind in _METAVARS or _is_list(kind))
-    option = typer.Option(
+    flag = typer.Option(
         f"--{name}/--no-{name}" if switch else f"--{name}",
         *filter(None, [setting.short]),
         help=setting.help + (f"  [default: {_written(setting.default)}]" if shown else ""),
@@ -85,7 +88,7 @@ def _flag(setting: Setting) -> object:
         show_default=False,
         rich_help_panel=setting.group,
     )
-    return Annotated[bool | None, option] if switch else Annotated[str | None, option]
+    return Annotated[bool | None, flag] if switch else Annotated[str | None, flag]
 
 
 _METAVARS = {int: "N", float: "X", str: "TEXT"}

@@ -46,9 +46,11 @@ class Comparison:
     counted: float
 
     @property
-    def mean_dice(self) -> float:
-        """The mean Dice of the true labels."""
-        return fmean(match.dice for match in self.matches)
+    def scores(self) -> "Scores":
+        """The scores if this were the only truth."""
+        dice = {match.true_label: match.dice for match in self.matches}
+        mean = fmean(dice.values())
+        return Scores(self.rand, self.vi, self.covering, dice, mean, self.counted, (self,))
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ def evaluate(
         truth = _whole_numbers(each, "the truth")
         own = isinstance(mask, str) and mask == "truth"
         comparisons.append(_compare(result, truth, truth if own else mask, pairing))
-    return pooled(map(_scores, comparisons))
+    return pooled(comparison.scores for comparison in comparisons)
 
 
 def pooled(parts: Iterable[Scores]) -> Scores:
@@ -124,11 +126,6 @@ def pooled(parts: Iterable[Scores]) -> Scores:
         counted=fmean(part.counted for part in parts),
         comparisons=comparisons,
     )
-
-
-def _scores(one: Comparison) -> Scores:
-    dice = {match.true_label: match.dice for match in one.matches}
-    return Scores(one.rand, one.vi, one.covering, dice, one.mean_dice, one.counted, (one,))
 
 
 def _compare(result: Array, truth: Array, mask: ArrayLike | None, pairing: Pairing) -> Comparison:

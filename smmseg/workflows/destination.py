@@ -5,11 +5,12 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any
 
 from smmseg.errors import OutputError
+from smmseg.io.atomic import check_writable
 
 
 @dataclass(frozen=True)
@@ -53,13 +54,25 @@ class Destination:
             self._check_replaceable()  # Another run may have finished since `check`.
             yield
 
+    def discard(self, earlier: Sequence[Path]) -> None:
+        """Remove an earlier run's outputs, but for those that this job reads or will replace."""
+        for path in set(earlier) - set(self.files):
+            if path.is_file() and not self._is_input(path):
+                path.unlink()
+
+    def _is_input(self, path: Path) -> bool:
+        return file_id(path) in self._input_ids
+
+    @cached_property
+    def _input_ids(self) -> set[tuple[int, int]]:
+        return {file_id(path) for path in self.inputs if path.exists()}
+
     def _check_replaceable(self) -> None:
         existing = [path for path in self.outputs if path.exists()]
-        read = {file_id(path) for path in self.inputs if path.exists()}
         for path in existing:
             if path.is_dir():
                 raise OutputError(f"{path}: is a folder; choose another output with -o")
-            if file_id(path) in read:
+            if self._is_input(path):
                 raise OutputError(f"{path}: is an input; choose another output with -o")
         if existing and self.record and not self.overwrite:
             earlier = read_record(self.record).get("sources")
@@ -89,15 +102,6 @@ def read_record(path: Path) -> dict[str, Any]:
     except (OSError, ValueError):
         return {}
     return record if isinstance(record, dict) else {}
-
-
-def check_writable(folder: Path) -> None:
-    """Refuse a folder in which no file can be made, without making the folder."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
-    try:
-        TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise OutputError(f"{folder}: cannot write there ({error.strerror})") from None
 
 
 @contextmanager

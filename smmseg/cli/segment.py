@@ -1,0 +1,143 @@
+"""`smmseg segment`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from smmseg.cli.console import counted, listed, progress, say, show, show_table
+from smmseg.cli.options import DEFAULT_FOLDER, Jobs, Overwrite, Quiet, option, with_settings
+from smmseg.errors import InputError, OutputError
+from smmseg.settings import SegmentSettings
+
+if TYPE_CHECKING:
+    from smmseg.workflows.batch import Batch
+    from smmseg.workflows.segment import Request
+
+
+_FILE = "FILE|PATTERN"
+
+
+@with_settings(SegmentSettings)
+def segment(
+    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT", help="Images or folders.")],
+    *,
+    output: Annotated[
+        Path,
+        option("Output", "A folder or, for one image, the label map's name.", "--output", "-o"),
+    ] = Path(DEFAULT_FOLDER),
+    probabilities: Annotated[
+        bool, option("Output", "Also write each class's probability.", "--probabilities")
+    ] = False,
+    bias_field: Annotated[
+        bool, option("Output", "Also write the bias field and corrected image.", "--bias-field")
+    ] = False,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+    settings: SegmentSettings,
+    channel: Annotated[
+        list[str] | None,
+        option("Input", "Another contrast of the subject. Repeat for more.", metavar=_FILE),
+    ] = None,
+    priors: Annotated[
+        list[str] | None,
+        option("Brains", "A probability map: one for each class, or one with all.", metavar=_FILE),
+    ] = None,
+    pattern: Annotated[
+        str | None, option("Batches", "Only the images that match, as '*_T1w.*'.", metavar="GLOB")
+    ] = None,
+    resume: Annotated[
+        bool, option("Batches", "Skip what is done with these inputs and settings.", "--resume")
+    ] = False,
+    jobs: Jobs = None,
+    scheduler: Annotated[
+        str | None, option("Batches", "Run on this Dask cluster.", metavar="ADDRESS")
+    ] = None,
+) -> None:
+    """Label the pixels of pictures and volumes.
+
+    Labels are 1..K from dark to bright, and 0 where there is no data or no mask.
+
+    \b
+    Examples:
+      smmseg segment photo.jpg -k 3 --beta 12
+      smmseg segment t1.nii.gz --config brain -o tissues.nii.gz
+      smmseg segment scans/ --config brain --mask '{stem}_mask.nii.gz' --resume
+    """
+    from smmseg.workflows.segment import Request
+
+    request = Request(
+        settings, channel or (), priors or (), probabilities, bias_field, overwrite, resume
+    )
+    if len(inputs) == 1 and not inputs[0].is_dir() and not scheduler:
+        _run_one(request, inputs[0], output, quiet)
+    else:
+        _run_batch(_batch(request, inputs, pattern, output, quiet), jobs, scheduler, quiet)
+
+
+def _run_one(request: "Request", image: Path, output: Path, quiet: bool) -> None:
+    from smmseg.workflows.segment import run, single_job
+
+    job = single_job(request, image, output)
+    with progress(image.name, quiet) as advance:
+        outcome = run(job, advance)
+    if quiet:
+        return
+    report = outcome.report
+    for note in report["notes"]:
+        say(note)
+    if not report["convergence"]["converged"]:
+        say(f"Stopped unconverged after {report['convergence']['iterations']} iterations.")
+    _show_classes(report["classes"])
+    show(f"{'Kept' if outcome.resumed else 'Wrote'} {listed(outcome.files, most=6)}")
+
+
+def _show_classes(classes: Sequence[dict[str, Any]]) -> None:
+    total = sum(each["pixels"] for each in classes)
+    columns: dict[str, Sequence[object]] = {
+        "label": [" ".join(filter(None, [str(c["label"]), c["name"]])) for c in classes],
+        "pixels": [f"{c['pixels']:,}" for c in classes],
+        "share": [f"{c['pixels'] / total:.1%}" for c in classes],
+        "ml": [c["millilitres"] is not None and f"{c['millilitres']:.4g}" for c in classes],
+        "mean": [listed([f"{value:.4g}" for value in c["mean"]], most=6) for c in classes],
+    }
+    filled = {name: cells for name, cells in columns.items() if all(cells)}
+    show_table(list(filled), list(zip(*filled.values(), strict=True)))
+
+
+def _batch(
+    request: "Request", inputs: Sequence[Path], pattern: str | None, output: Path, quiet: bool
+) -> "Batch":
+    from smmseg.workflows.batch import Batch
+    from smmseg.workflows.finding import find_images
+    from smmseg.workflows.segment import names_a_file
+
+    if names_a_file(output):
+        raise OutputError(f"{output}: a batch needs a folder after -o, not the name of an image")
+    found = find_images(inputs, pattern, [*request.masks, *request.channels, *request.priors])
+    for reason, paths in found.skipped.items():
+        if not quiet:
+            say(f"Skipped {counted(len(paths), 'file')} ({reason}): {listed(paths)}")
+    if not found.images:
+        raise InputError(f"{listed(inputs)}: no images to segment")
+    return Batch(request, found.images, output)
+
+
+def _run_batch(batch: "Batch", jobs: int | None, scheduler: str | None, quiet: bool) -> None:
+    from smmseg.workflows.batch import CONTACT_SHEET, SUMMARY
+
+    tally: Counter[str] = Counter({"segmented": 0})
+    with progress("Segmenting", quiet) as advance:
+        advance(0, len(batch.images))
+        for done, entry in enumerate(batch.run(jobs, scheduler), 1):
+            tally["failed" if entry.error else "done before" if entry.resumed else "segmented"] += 1
+            if entry.error:
+                say(f"error: {entry.error}")
+            advance(done, len(batch.images))
+    if not quiet:
+        show(", ".join(f"{count} {what}" for what, count in tally.items()))
+        show(f"See {batch.folder / CONTACT_SHEET} and {batch.folder / SUMMARY}")
+    if tally["failed"]:
+        raise typer.Exit(1)

@@ -1,0 +1,123 @@
+"""Labels drawn over their image: the picture itself, or three slices through a volume."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import PIL.Image
+import PIL.ImageDraw
+
+from smmseg.image import Array, Geometry, Image
+from smmseg.io import label_colours
+
+_PICTURE_SIDES = (384, 1024)  # The longest side is brought into this range.
+_SLICE_SIDES = (384, 512)
+_TINT, _OUTLINE = 0.3, 0.85  # How much of a label's colour its inside and its edge take.
+
+
+@dataclass(frozen=True)
+class _View:
+    """A plane of the grid, as it is drawn.
+
+    Attributes:
+        down: The array axis that runs down the panel, and its direction (1 or -1).
+        across: The same from left to right.
+        marks: The anatomical letters of the top and right edges, if they are known.
+    """
+
+    down: tuple[int, int]
+    across: tuple[int, int]
+    marks: str = ""
+
+
+def overlay(image: Image, labels: Array) -> Image:
+    """Return an RGB picture of bounded size, with each label tinted and outlined.
+
+    A volume is cut through the middle of its labels. In world space the slices are sagittal,
+    coronal and axial, with the subject's right on the right.
+    """
+    geometry, views = image.geometry, _views(image.geometry)
+    extent = np.multiply(geometry.shape, geometry.spacing)
+    side = np.clip(max(geometry.shape), *(_SLICE_SIDES if len(views) > 1 else _PICTURE_SIDES))
+    sizes = np.ceil(extent / extent.max() * side).astype(int)
+    centre = _centre(labels)
+    cuts = [_cut(view, geometry.shape, sizes, centre) for view in views]
+
+    channels = image.values if image.colour else image.values[:1]
+    values = _in_a_row([np.stack([channel[cut] for channel in channels], -1) for cut in cuts])
+    shown = _in_a_row([labels[cut] for cut in cuts])
+    picture = PIL.Image.fromarray(_tinted(_displayed(values, shown > 0), shown))
+    _mark(picture, views, sizes)
+    return Image.from_array(np.asarray(picture), channel_axis=-1)
+
+
+def _views(geometry: Geometry) -> list[_View]:
+    if geometry.world is None:
+        planes = [(0, 1)] if len(geometry.shape) == 2 else [(1, 2), (0, 2), (0, 1)]
+        return [_View((down, 1), (across, 1)) for down, across in planes]
+
+    from nibabel.orientations import io_orientation
+
+    orientation = io_orientation(geometry.world)[: len(geometry.shape)].astype(int).tolist()  # type: ignore[no-untyped-call]
+    along = {world: (axis, sign) for axis, (world, sign) in enumerate(orientation)}
+    return [
+        _View((along[up][0], -along[up][1]), along[right], "RAS"[up] + "RAS"[right])
+        for up, right in ((2, 1), (2, 0), (1, 0))
+        if up in along and right in along
+    ]
+
+
+def _centre(labels: Array) -> list[int]:
+    """Return the median position of the labelled pixels, from a coarse sample of a large grid."""
+    steps = [1 + size // 96 for size in labels.shape]
+    positions = np.nonzero(labels[tuple(slice(None, None, step) for step in steps)])
+    if not len(positions[0]):
+        steps, positions = [1] * labels.ndim, np.nonzero(labels)
+    return [int(np.sort(p)[len(p) // 2]) * step for p, step in zip(positions, steps, strict=True)]
+
+
+def _cut(view: _View, shape: tuple[int, ...], sizes: Array, centre: list[int]) -> tuple[Array, ...]:
+    """Return the index that picks the nearest pixel of the grid for each pixel of a panel."""
+    index = [np.array(position) for position in centre]
+    for (axis, direction), layout in ((view.down, (-1, 1)), (view.across, (1, -1))):
+        nearest = (2 * np.arange(sizes[axis]) + 1) * shape[axis] // (2 * sizes[axis])
+        index[axis] = nearest[::direction].reshape(layout)
+    return tuple(index)
+
+
+def _in_a_row(panels: list[Array]) -> Array:
+    """Set panels side by side, centred on black."""
+    height = max(map(len, panels))
+    gaps = [((height - len(p)) // 2, (height - len(p) + 1) // 2) for p in panels]
+    pairs = zip(panels, gaps, strict=True)
+    return np.hstack([np.pad(p, [gap] + [(0, 0)] * (p.ndim - 1)) for p, gap in pairs])
+
+
+def _displayed(values: Array, labelled: Array) -> Array:
+    """Return (rows, columns, channels) values on a scale of 0..255 that suits the labelled ones."""
+    sample = values[labelled]
+    if not sample.size or (values.dtype == np.uint8 and values.shape[-1] == 3):
+        return np.nan_to_num(values).clip(0, 255).astype(np.float32)
+    low, high = np.percentile(sample[:: 1 + len(sample) // 20_000].astype(float), (0.5, 99.5))
+    scaled = (np.nan_to_num(values).clip(low, high) - low) * (255 / (high - low or 1))
+    return np.where(labelled[..., None] | (values != 0), scaled, 0).astype(np.float32)
+
+
+def _tinted(values: Array, labels: Array) -> Array:
+    edges = np.zeros(labels.shape, bool)
+    edges[1:] = labels[1:] != labels[:-1]
+    edges[:, 1:] |= labels[:, 1:] != labels[:, :-1]
+    share = (np.where(edges, _OUTLINE, _TINT) * (labels > 0)).astype(np.float32)[..., None]
+    colours = label_colours(int(labels.max())).take(labels, axis=0)
+    tinted: Array = values + share * (colours - values)
+    return tinted.astype(np.uint8)
+
+
+def _mark(picture: PIL.Image.Image, views: list[_View], sizes: Array) -> None:
+    """Write the anatomical letters at the top and right of each panel."""
+    draw, right = PIL.ImageDraw.Draw(picture), 0
+    for view in views:
+        width = int(sizes[view.across[0]])
+        right += width
+        places = (right - width // 2, 3), (right - 11, picture.height // 2)
+        for letter, place in zip(view.marks, places, strict=False):
+            draw.text(place, letter, "white")

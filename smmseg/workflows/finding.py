@@ -1,0 +1,136 @@
+"""Which images a batch holds, and where each one's results go."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from smmseg.io import is_image_name, source_files, stem
+from smmseg.workflows.destination import read_record
+from smmseg.workflows.names import (
+    MASK_WORDS,
+    OUTPUT_KINDS,
+    TRUTH_WORDS,
+    companion,
+    is_selected,
+    report_path,
+    roles,
+)
+
+
+@dataclass(frozen=True)
+class Found:
+    """The images among some files and folders.
+
+    Attributes:
+        images: Each image, with the start of its outputs' paths from the output folder. No two
+            are the same, even where case is ignored.
+        skipped: The other files, by the reason for skipping them.
+    """
+
+    images: dict[Path, Path]
+    skipped: dict[str, list[Path]]
+
+
+def find_images(inputs: Sequence[Path], pattern: str | None, companions: Sequence[str]) -> Found:
+    """Search files and folders for images to segment.
+
+    Args:
+        inputs: Files, and folders to search with their subfolders.
+        pattern: A shell pattern that selects among the images.
+        companions: The patterns of masks, channels and priors, whose files are not images here.
+    """
+    folders, named = _output_folders(inputs), set(inputs)
+    reasons = {path: _reason_to_skip(path, path in named, pattern) for path in folders}
+    candidates = [path for path, reason in reasons.items() if not reason]
+    helpers = {
+        os.path.realpath(helper)
+        for path in candidates
+        for each in companions
+        if (helper := companion(each, path)) != path.absolute()
+    }
+    seen = set()
+    for path in candidates:
+        header = source_files(path)[0]
+        if os.path.realpath(header) in helpers:
+            reasons[path] = "mask, channel or prior of another image"
+        elif header != path and header in folders:
+            reasons[path] = "second file of an Analyze pair"
+        elif (name := os.path.abspath(path)) in seen:  # noqa: PTH100 - links are distinct images
+            reasons[path] = "given twice"
+        else:
+            seen.add(name)
+
+    skipped: dict[str, list[Path]] = {}
+    for path, reason in reasons.items():
+        if reason:
+            skipped.setdefault(reason, []).append(path)
+    return Found(_prefixes({p: folders[p] for p in candidates if not reasons[p]}), skipped)
+
+
+def files_under(folder: Path) -> Iterator[Path]:
+    """Yield the files in a folder and its subfolders in order, leaving hidden folders out."""
+
+    def visit(here: Path, above: frozenset[Path]) -> Iterator[Path]:
+        for path in sorted(here.iterdir()):
+            if not path.is_dir():
+                yield path
+            elif not path.name.startswith(".") and path.resolve() not in above:
+                yield from visit(path, above | {path.resolve()})
+
+    return visit(folder, frozenset([folder.resolve()]))
+
+
+def _output_folders(inputs: Sequence[Path]) -> dict[Path, Path]:
+    """Return every file with the subfolder that its results go to."""
+    files = [path for path in dict.fromkeys(inputs) if not path.is_dir()]
+    folders = [path for path in inputs if path.is_dir()]
+    if len({path.name for path in files}) < len(files):
+        found = dict(zip(files, _apart([path.parent for path in files]), strict=True))
+    else:
+        found = dict.fromkeys(files, Path())
+    for folder, subfolder in zip(folders, _apart(folders), strict=True):
+        found |= {p: subfolder / p.parent.relative_to(folder) for p in files_under(folder)}
+    return found
+
+
+def _apart(folders: Sequence[Path]) -> list[Path]:
+    """Return the folders' paths from the deepest folder that holds them all."""
+    full = [os.path.normpath(folder.absolute()) for folder in folders]
+    common = os.path.commonpath(full) if full else ""
+    return [Path(folder).relative_to(common) for folder in full]
+
+
+def _reason_to_skip(path: Path, named: bool, pattern: str | None) -> str | None:
+    if named and not path.exists():
+        return None  # A misspelt name is a failure, not a file to skip.
+    if not is_image_name(path) or (path.name.startswith(".") and not named):
+        return "not an image"
+    name, _, kind = stem(path).rpartition("_")
+    if kind in OUTPUT_KINDS:
+        outputs = read_record(report_path(path.parent / name)).get("outputs", {})
+        if outputs.get(kind) == path.name:
+            return "output of smmseg"
+    if not named and set(roles(stem(path))) & {*TRUTH_WORDS, *MASK_WORDS}:
+        return "label map or mask"
+    if pattern and not is_selected(path, pattern):
+        return f"no match for {pattern}"
+    return None
+
+
+def _prefixes(folders: dict[Path, Path]) -> dict[Path, Path]:
+    """Name outputs by stem, adding the extension where stems clash, and then a number."""
+    stems = Counter(str(folder / stem(path)).casefold() for path, folder in folders.items())
+    prefixes, taken = {}, set()
+    for path, folder in folders.items():
+        name = stem(path)
+        if stems[str(folder / name).casefold()] > 1:
+            name += path.name.removeprefix(name).replace(".", "_")
+        prefix, number = folder / name, 1
+        while str(prefix).casefold() in taken:
+            number += 1
+            prefix = folder / f"{name}_{number}"
+        taken.add(str(prefix).casefold())
+        prefixes[path] = prefix
+    return prefixes

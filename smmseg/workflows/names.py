@@ -1,0 +1,58 @@
+"""What file names say: whose scan a file is, what it holds, and which files go with it."""
+
+import re
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from smmseg.errors import SettingsError
+from smmseg.io import stem
+
+OUTPUT_KINDS = ("labels", "overlay", "probabilities", "bias", "corrected")
+TRUTH_WORDS = ("segtri", "seg", "truth", "gt", "labels")  # The first is preferred as a truth.
+MASK_WORDS = ("mask", "brainmask")
+_IBSR_WORDS = ("ana", "strip", "fill")
+_ENDING = re.compile(f"(?:_(?:{'|'.join(TRUTH_WORDS + MASK_WORDS + _IBSR_WORDS)}))*$", re.I)
+
+
+def report_path(prefix: Path) -> Path:
+    """Return the report of the segmentation whose outputs are named `<prefix>_<kind>`."""
+    return Path(f"{prefix}_report.json")
+
+
+def subject(name: str) -> str:
+    """Return a stem without the words for what the file holds: IBSR_01 for IBSR_01_segTRI_ana."""
+    return _ENDING.sub("", name) or name
+
+
+def roles(name: str) -> list[str]:
+    """Return the words that `subject` drops, in lower case."""
+    return name.removeprefix(subject(name)).lower().split("_")[1:]
+
+
+def is_selected(path: Path, pattern: str) -> bool:
+    """Return whether a shell pattern matches the file's name, or the end of its path."""
+    return fnmatchcase(path.absolute().as_posix(), f"*/{pattern}") and (
+        "/" in pattern or fnmatchcase(path.name, pattern)
+    )
+
+
+def companion(pattern: str, image: Path) -> Path:
+    """Return the absolute path of the mask, channel or prior that a pattern gives an image.
+
+    A pattern may hold {stem}, {subject} and {dir}. It is looked for beside the image, and then
+    from the working folder. A name without them is an ordinary path.
+    """
+    folder = image.absolute().parent
+    fields = {"stem": stem(image), "subject": subject(stem(image)), "dir": str(folder)}
+
+    def value(field: re.Match[str]) -> str:
+        if field[1] not in fields:
+            known = ", ".join(f"{{{name}}}" for name in fields)
+            raise SettingsError(f"{pattern}: unknown field {field[0]}; a pattern may hold {known}")
+        return fields[field[1]]
+
+    if "{" not in pattern or Path(pattern).exists():
+        return Path(pattern).absolute()
+    filled = Path(re.sub(r"\{(\w*)\}", value, pattern))
+    beside = folder / filled
+    return filled.absolute() if filled.exists() and not beside.exists() else beside

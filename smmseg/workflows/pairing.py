@@ -1,0 +1,143 @@
+"""Which truths belong to which result, in folders laid out as data sets really are."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from smmseg.io import is_image_name, source_files, stem
+from smmseg.io.formats import suffix
+from smmseg.workflows.destination import read_record
+from smmseg.workflows.finding import files_under
+from smmseg.workflows.names import (
+    OUTPUT_KINDS,
+    TRUTH_WORDS,
+    is_selected,
+    report_path,
+    roles,
+    subject,
+)
+
+_ANNOTATIONS = (".mat", ".seg")
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Results with their truths, and the files that are left over."""
+
+    truths: dict[Path, list[Path]]
+    unpaired_results: list[Path]
+    unpaired_truths: list[Path]
+
+
+@dataclass(frozen=True)
+class _Result:
+    """A label map, with what its name and report say about the image behind it."""
+
+    path: Path
+    image: Path
+    subject: str
+    folders: frozenset[str]
+    gray: bool
+
+
+def pair(results: Path, truths: Sequence[Path], pattern: str | None = None) -> Pairs:
+    """Pair label maps with truths by subject, and by subfolder where a subject occurs twice.
+
+    Args:
+        results: A label map, or a folder of them.
+        truths: Files and folders.
+        pattern: A shell pattern that selects among the truths.
+    """
+    found = _results(results)
+    own = {os.path.realpath(name) for result in found for name in (result.path, result.image)}
+    rivals, candidates = defaultdict(list), defaultdict(list)
+    for result in found:
+        rivals[result.subject].append(result)
+    for root in truths:
+        for path in _label_files(root):
+            wanted = not pattern or is_selected(path, pattern)
+            if wanted and _rank(path) is not None and os.path.realpath(path) not in own:
+                candidates[subject(stem(path))].append(path)
+
+    chosen = {r.path: _choose(r, rivals[r.subject], candidates[r.subject]) for r in found}
+    used = {path for paths in chosen.values() for path in paths}
+    return Pairs(
+        {result: paths for result, paths in chosen.items() if paths},
+        [result for result, paths in chosen.items() if not paths],
+        sorted({path for paths in candidates.values() for path in paths} - used),
+    )
+
+
+def image_of(result: Path) -> Path:
+    """Return the image behind a label map: as its report says or, without one, as its name does."""
+    report = _report_of(result)
+    if "input" in report:
+        return Path(report["input"])
+    return result.with_name(stem(result).removesuffix("_labels") + suffix(result))
+
+
+def _label_files(root: Path) -> list[Path]:
+    """Return the files that may hold labels, an Analyze pair only once."""
+    return [
+        path
+        for path in (files_under(root) if root.is_dir() else [root])
+        if not path.name.startswith(".")
+        and (_is_annotation(path) or (is_image_name(path) and source_files(path)[0] == path))
+    ]
+
+
+def _results(root: Path) -> list[_Result]:
+    """Return the label maps that `segment` wrote or, from another tool, all the images."""
+    files = [path for path in _label_files(root) if not _is_annotation(path)]
+    return [_result(p, root) for p in [p for p in files if stem(p).endswith("_labels")] or files]
+
+
+def _result(path: Path, root: Path) -> _Result:
+    report, image = _report_of(path), image_of(path)
+    folders = frozenset(path.relative_to(root).parent.parts)
+    gray = report.get("settings", {}).get("gray", False)
+    return _Result(path, image, subject(stem(image)), folders, gray)
+
+
+def _report_of(result: Path) -> dict[str, Any]:
+    return read_record(report_path(result.parent / stem(result).removesuffix("_labels")))
+
+
+def _choose(result: _Result, rivals: Sequence[_Result], candidates: Sequence[Path]) -> list[Path]:
+    """Return the best of a subject's truths: all its annotators, or one label image."""
+
+    def nearness(other: _Result, truth: Path) -> int:
+        return len(other.folders.intersection(truth.parent.parts))
+
+    def merit(truth: Path) -> tuple[object, ...]:
+        condition = "gray" if result.gray else "color"  # BSDS300: human/{color,gray}/USER/ID.seg
+        return _rank(truth), -nearness(result, truth), truth.parent.parent.name != condition
+
+    elsewhere = [rival for rival in rivals if rival.folders != result.folders]
+    merits = {
+        truth: merit(truth)
+        for truth in candidates
+        if all(nearness(result, truth) > nearness(rival, truth) for rival in elsewhere)
+    }
+    best = [truth for truth in merits if merits[truth] == min(merits.values())]
+    return best if len(best) == 1 or all(map(_is_annotation, best)) else []
+
+
+def _rank(path: Path) -> tuple[int, int] | None:
+    """Return how plainly a name says "truth", lowest first, or None for another kind of file."""
+    if _is_annotation(path):
+        return 0, 0
+    words = roles(stem(path))
+    for place, word in enumerate(TRUTH_WORDS, 1):
+        if word in words:
+            return place, len(words)
+    photo = path.suffix.lower() in (".jpg", ".jpeg")
+    output = stem(path).rpartition("_")[2] in OUTPUT_KINDS
+    return None if words or photo or output else (len(TRUTH_WORDS) + 1, 0)
+
+
+def _is_annotation(path: Path) -> bool:
+    return path.suffix.lower() in _ANNOTATIONS

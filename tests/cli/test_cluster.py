@@ -1,0 +1,66 @@
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+distributed = pytest.importorskip("distributed")
+
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Start Python modules in a folder of their own, and end them after the test."""
+    processes = []
+
+    def module(*arguments, folder=tmp_path / "cluster"):
+        folder.mkdir(exist_ok=True)
+        command = [sys.executable, "-m", *map(str, arguments)]
+        processes.append(subprocess.Popen(command, cwd=folder))
+        return processes[-1]
+
+    yield module
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+def contents(folder):
+    files = (path for path in Path(folder).iterdir() if not path.name.startswith("."))
+    return {path.name: path.read_bytes() for path in files}
+
+
+def test_a_cluster_that_loses_a_worker_writes_what_a_local_run_does(smmseg, noisy, start, tmp_path):
+    card = tmp_path / "scheduler.json"
+    start("dask", "scheduler", *LOOPBACK, "--port", 0, "--scheduler-file", card)
+    options = *LOOPBACK, "--scheduler-file", card, "--no-nanny", "--nthreads", 1
+    workers = [start("dask", "worker", *options) for _ in range(2)]
+    for seed in range(40):
+        noisy(f"in/{seed}.png", seed)
+    assert smmseg("segment", "in", "-k", 3, "-o", "local").code == 0
+
+    with distributed.Client(scheduler_file=card) as client:
+        client.wait_for_workers(2, timeout=120)
+    address = json.loads(card.read_text())["address"]
+    arguments = "segment", "in", "-k", 3, "-o", "remote", "--scheduler", address
+    batch = start("smmseg", *arguments, folder=tmp_path)
+    wait_for(lambda: any(Path("remote").glob("*_labels.png")))
+    workers[0].kill()
+    assert not Path("remote/summary.csv").exists()
+    assert batch.wait(120) == 0
+    assert contents("remote") == contents("local")
+
+
+def test_a_bad_address_gets_one_line(smmseg, noisy):
+    run = smmseg("segment", noisy("a.png"), "--scheduler", "nonsense://127.0.0.1")
+    assert run.refused("no Dask scheduler at")

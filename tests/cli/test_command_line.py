@@ -1,0 +1,92 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from smmseg import __version__
+from smmseg.settings import SegmentSettings
+
+COMMAND = [sys.executable, "-m", "smmseg"]
+
+
+def test_version(smmseg):
+    assert smmseg("--version").out == f"smmseg {__version__}\n"
+
+
+def test_help_groups_every_setting_and_shows_an_example(smmseg):
+    text = smmseg("segment", "--help").out
+    for name, setting in SegmentSettings.declared().items():
+        group = text.split(f"\n{setting.group}:\n")[1].split("\n\n")[0]
+        assert f"--{name.replace('_', '-')}" in group
+    assert "smmseg segment photo.jpg -k 3" in text
+    assert "\x1b" not in text
+
+
+def test_help_loads_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "smmseg", "--help"]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    loaded = {line.rpartition("|")[2].strip() for line in lines}
+    assert "typer" in loaded
+    assert not loaded & {"numpy", "rich", "PIL"}
+
+
+def test_the_shell_completes_a_choice():
+    words = {"COMP_WORDS": "smmseg segment --method sm", "COMP_CWORD": "3"}
+    environment = os.environ | words | {"_SMMSEG_COMPLETE": "complete_bash"}
+    done = subprocess.run(COMMAND, env=environment, capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["smm-mrf", "smm"]
+
+
+def test_flags_override_the_config_which_overrides_the_defaults(smmseg, noisy):
+    Path("c.yaml").write_text("segment:\n  classes: 2\n  beta: 3\n  gray: true\n")
+    flags = "-k", 3, "--no-gray", "--means", "60,120,1.8e2"
+    assert smmseg("segment", noisy("a.png"), "--config", "c.yaml", *flags).code == 0
+    settings = json.loads(Path("smmseg-out/a_report.json").read_text())["settings"]
+    chosen = [settings[key] for key in ("classes", "beta", "gray", "means", "method")]
+    assert chosen == [3, 3, False, [60, 120, 180], "smm-mrf"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["-k", "1"], ["'classes' must be", "not 1"]),
+        (["-k", "2.5"], ["'classes' must be"]),
+        (["--beta", "nan"], ["'beta' must be"]),
+        (["--method", "gnm"], ["did you mean 'gmm'"]),
+        (["--means", "1,x"], ["list of numbers"]),
+        (["--config", "brian"], ["brian", "no such file"]),
+        (["--bias-field"], ["--bias-degree"]),
+        (["--mask", "{name}.png"], ["unknown field {name}"]),
+        (["--jobs", "0"], ["--jobs"]),
+        (["--bta", "3"], ["--bta", "--beta"]),
+    ],
+)
+def test_a_bad_option_gets_one_line(smmseg, noisy, flags, words):
+    assert smmseg("segment", noisy("a.png"), *flags).refused(*words)
+
+
+@pytest.mark.parametrize(("error", "code"), [(MemoryError, 2), (KeyboardInterrupt, 130)])
+def test_an_interrupted_job_leaves_nothing(smmseg, noisy, monkeypatch, error, code):
+    def fail(*arguments, **options):
+        raise error
+
+    monkeypatch.setattr("smmseg.workflows.segment.segment", fail)
+    assert smmseg("segment", noisy("a.png")).code == code
+    assert not Path("smmseg-out").exists()
+
+
+def test_a_terminal_shows_progress_and_a_name_stays_text(tmp_path, noisy):
+    screen, terminal = pty.openpty()
+    command = [*COMMAND, "segment", noisy(tmp_path / "[bold]a.png"), "-k", "3", "-o", tmp_path]
+    environment = os.environ | {"TERM": "xterm"}
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=terminal, env=environment)
+    os.close(terminal)
+    shown = os.read(screen, 2**16)
+    os.close(screen)
+    assert b"[bold]a.png" in shown
+    assert b"\x1b[" in shown
+    assert done.stdout.startswith(b"label ")
