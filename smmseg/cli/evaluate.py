@@ -1,7 +1,8 @@
 """`smmseg evaluate`."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -9,7 +10,7 @@ import typer
 
 from smmseg.cli.console import counted, listed, progress, say, show, show_table
 from smmseg.cli.options import Jobs, option
-from smmseg.errors import SettingsError
+from smmseg.errors import InputError, SettingsError
 from smmseg.report.tables import Row, to_csv
 
 if TYPE_CHECKING:
@@ -54,23 +55,38 @@ def evaluate(
     """
     if as_json and as_csv:
         raise SettingsError("give --json or --csv, not both")
+    form = "json" if as_json else "csv" if as_csv else "table"
+    if any(path.suffix.lower() == ".json" for path in (result, *truths)):
+        _evaluate_transforms(result, truths, mask, form)
+        return
+
     from smmseg.workflows.evaluate import Scoring
 
-    scoring, found = Scoring(mask, pairing), None
+    scoring, survey = Scoring(mask, pairing), None
     if any(path.is_dir() for path in (result, *truths)):
         with progress("Scoring") as advance:
-            found = scoring.folder(result, truths, pattern, jobs, advance)
-        _say_left_out(found)
-    report = found or scoring.file(result, truths)
-
-    if as_json:
-        _show_json({"mask": mask, "pairing": pairing} | report.as_json())
-    elif as_csv:
-        typer.echo(to_csv(report.rows()).encode(errors="backslashreplace"), nl=False)
-    else:
-        _show_scores(report, mask, pairing)
-    if found and found.failed:
+            survey = scoring.folder(result, truths, pattern, jobs, advance)
+        _say_left_out(survey)
+    report = survey or scoring.file(result, truths)
+    content = {"mask": mask, "pairing": pairing} | report.as_json()
+    _show(form, content, report.rows(), _method(report, mask, pairing))
+    if survey and survey.failed:
         raise typer.Exit(1)
+
+
+def _evaluate_transforms(result: Path, truths: Sequence[Path], mask: str | None, form: str) -> None:
+    from smmseg.workflows.evaluate_transforms import evaluate_transforms
+
+    if [path.suffix.lower() for path in (result, *truths)] != [".json"] * 2:
+        raise InputError("transforms are scored as one .json file against one other")
+    scores = evaluate_transforms(result, truths[0], Path(mask) if mask else None)
+    for name in scores.unpaired:
+        say(f"Unpaired: {name} is in only one of the two files")
+    summary = (
+        f"Mean err {scores.err:.4f} {scores.unit} from {scores.reference}; "
+        f"{scores.failed} of {len(scores.images)} failed, being off by over 3 pixels."
+    )
+    _show(form, scores.as_json(), [asdict(image) for image in scores.images], [summary])
 
 
 def _say_left_out(survey: "Survey") -> None:
@@ -83,24 +99,31 @@ def _say_left_out(survey: "Survey") -> None:
         say(f"Unpaired: {counted(len(unused), 'truth')}: {listed(unused, most=10)}{hint}")
 
 
-def _show_json(content: dict[str, object]) -> None:
-    typer.echo(json.dumps({"format": 1} | content, indent=2))
+def _show(form: str, content: dict[str, object], rows: Sequence[Row], notes: Iterable[str]) -> None:
+    if form == "json":
+        typer.echo(json.dumps({"format": 1} | content, indent=2))
+    elif form == "csv":
+        typer.echo(to_csv(rows).encode(errors="backslashreplace"), nl=False)
+    else:
+        header = list(rows[0])[:_MOST_COLUMNS]
+        show_table(header, [[_cell(row[key]) for key in header] for row in rows])
+        for line in ("", *notes):
+            show(line)
 
 
-def _show_rows(rows: Sequence[Row]) -> None:
-    header = list(rows[0])[:_MOST_COLUMNS]
-    cells = ([row[key] for key in header] for row in rows)
-    show_table(header, [[f"{c:.4f}" if isinstance(c, float) else c for c in row] for row in cells])
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:.4f}" if isinstance(value, float) else "-" if value is None else str(value)
 
 
-def _show_scores(report: "Scored | Survey", mask: str | None, pairing: str) -> None:
-    _show_rows(report.rows())
-    show()
+def _method(report: "Scored | Survey", mask: str | None, pairing: str) -> Iterator[str]:
+    """Say which pixels were counted, and how labels were paired."""
     where = {None: "every pixel, 0 as a label too", "truth": "the truth's nonzero pixels"}
-    show(f"Counted {where.get(mask, f'the pixels in {mask}')} ({report.scores.counted:.1%}).")
+    yield f"Counted {where.get(mask, f'the pixels in {mask}')} ({report.scores.counted:.1%})."
     legend = " (truth=result):" if report.pairs() else "; --json shows the pairs."
-    show(f"For Dice, labels were paired {_PAIRINGS[pairing]}{legend}")
+    yield f"For Dice, labels were paired {_PAIRINGS[pairing]}{legend}"
     for name, matches in report.pairs():
         pairs = [f"{m.true_label}={m.label}" for m in matches if m.label is not None]
         lone = len(matches) - len(pairs)
-        show(f"  {name}: {listed(pairs, most=12)}" + (f"; {lone} unpaired" if lone else ""))
+        yield f"  {name}: {listed(pairs, most=12)}" + (f"; {lone} unpaired" if lone else "")

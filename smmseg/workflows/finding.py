@@ -2,16 +2,16 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from smmseg.io import is_image_name, source_files, stem
 from smmseg.workflows.destination import read_record
 from smmseg.workflows.names import (
-    MASK_WORDS,
+    MASK_ROLES,
     OUTPUT_KINDS,
-    TRUTH_WORDS,
+    TRUTH_ROLES,
     companion,
     is_selected,
     report_path,
@@ -50,17 +50,12 @@ def find_images(inputs: Sequence[Path], pattern: str | None, companions: Sequenc
         for each in companions
         if (helper := companion(each, path)) != path.absolute()
     }
-    seen = set()
     for path in candidates:
         header = source_files(path)[0]
         if os.path.realpath(header) in helpers:
             reasons[path] = "mask, channel or prior of another image"
         elif header != path and header in folders:
             reasons[path] = "second file of an Analyze pair"
-        elif (name := os.path.abspath(path)) in seen:  # noqa: PTH100 - links are distinct images
-            reasons[path] = "given twice"
-        else:
-            seen.add(name)
 
     skipped: dict[str, list[Path]] = {}
     for path, reason in reasons.items():
@@ -84,15 +79,20 @@ def files_under(folder: Path) -> Iterator[Path]:
 
 def _output_folders(inputs: Sequence[Path]) -> dict[Path, Path]:
     """Return every file with the subfolder that its results go to."""
-    files = [path for path in dict.fromkeys(inputs) if not path.is_dir()]
-    folders = [path for path in inputs if path.is_dir()]
+    files = _once(path for path in inputs if not path.is_dir())
+    folders = _once(path for path in inputs if path.is_dir())
     if len({path.name for path in files}) < len(files):
         found = dict(zip(files, _apart([path.parent for path in files]), strict=True))
     else:
         found = dict.fromkeys(files, Path())
     for folder, subfolder in zip(folders, _apart(folders), strict=True):
         found |= {p: subfolder / p.parent.relative_to(folder) for p in files_under(folder)}
-    return found
+    return {path: found[path] for path in _once(found)}
+
+
+def _once(paths: Iterable[Path]) -> list[Path]:
+    """Return the paths without repeats, however they are spelt. Links stay distinct."""
+    return list({os.path.normpath(path.absolute()): path for path in paths}.values())
 
 
 def _apart(folders: Sequence[Path]) -> list[Path]:
@@ -112,7 +112,7 @@ def _reason_to_skip(path: Path, named: bool, pattern: str | None) -> str | None:
         outputs = read_record(report_path(path.parent / name)).get("outputs", {})
         if outputs.get(kind) == path.name:
             return "output of smmseg"
-    if not named and set(roles(stem(path))) & {*TRUTH_WORDS, *MASK_WORDS}:
+    if not named and set(roles(stem(path))) & {*TRUTH_ROLES, *MASK_ROLES}:
         return "label map or mask"
     if pattern and not is_selected(path, pattern):
         return f"no match for {pattern}"

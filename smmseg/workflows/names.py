@@ -8,10 +8,10 @@ from smmseg.errors import SettingsError
 from smmseg.io import stem
 
 OUTPUT_KINDS = ("labels", "overlay", "probabilities", "bias", "corrected")
-TRUTH_WORDS = ("segtri", "seg", "truth", "gt", "labels")  # The first is preferred as a truth.
-MASK_WORDS = ("mask", "brainmask")
-_IBSR_WORDS = ("ana", "strip", "fill")
-_ENDING = re.compile(f"(?:_(?:{'|'.join(TRUTH_WORDS + MASK_WORDS + _IBSR_WORDS)}))*$", re.I)
+TRUTH_ROLES = ("segtri", "seg", "truth", "gt", "labels")  # The first is preferred as a truth.
+MASK_ROLES = ("mask", "brainmask")
+_IBSR_ROLES = ("ana", "strip", "fill")
+_ENDING = re.compile(f"(?:_(?:{'|'.join(TRUTH_ROLES + MASK_ROLES + _IBSR_ROLES)}))*$", re.I)
 
 
 def report_path(prefix: Path) -> Path:

@@ -13,7 +13,7 @@ from smmseg.workflows.destination import read_record
 from smmseg.workflows.finding import files_under
 from smmseg.workflows.names import (
     OUTPUT_KINDS,
-    TRUTH_WORDS,
+    TRUTH_ROLES,
     is_selected,
     report_path,
     roles,
@@ -131,12 +131,12 @@ def _rank(path: Path) -> tuple[int, int] | None:
     if _is_annotation(path):
         return 0, 0
     words = roles(stem(path))
-    for place, word in enumerate(TRUTH_WORDS, 1):
+    for place, word in enumerate(TRUTH_ROLES, 1):
         if word in words:
             return place, len(words)
     photo = path.suffix.lower() in (".jpg", ".jpeg")
     output = stem(path).rpartition("_")[2] in OUTPUT_KINDS
-    return None if words or photo or output else (len(TRUTH_WORDS) + 1, 0)
+    return None if words or photo or output else (len(TRUTH_ROLES) + 1, 0)
 
 
 def _is_annotation(path: Path) -> bool:

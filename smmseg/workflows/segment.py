@@ -17,6 +17,7 @@ from smmseg.io.formats import suffix
 from smmseg.report.overlay import overlay
 from smmseg.segmentation import Segmentation, segment, working_bytes
 from smmseg.settings import SegmentSettings
+from smmseg.settings.segmentation import MASK_WORDS
 from smmseg.workflows.destination import Destination, identity, read_record
 from smmseg.workflows.names import OUTPUT_KINDS, companion, report_path
 
@@ -50,7 +51,7 @@ class Request:
     @property
     def masks(self) -> list[str]:
         """The file or pattern of the mask, if there is one."""
-        return [] if self.settings.mask in (None, "nonzero") else [str(self.settings.mask)]
+        return [] if self.settings.mask in (None, *MASK_WORDS) else [str(self.settings.mask)]
 
     @property
     def extras(self) -> list[str]:

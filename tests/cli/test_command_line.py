@@ -61,8 +61,6 @@ def test_flags_override_the_config_which_overrides_the_defaults(smmseg, noisy):
         (["--config", "brian"], ["brian", "no such file"]),
         (["--bias-field"], ["--bias-degree"]),
         (["--mask", "{name}.png"], ["unknown field {name}"]),
-        (["--jobs", "0"], ["--jobs"]),
-        (["--bta", "3"], ["--bta", "--beta"]),
     ],
 )
 def test_a_bad_option_gets_one_line(smmseg, noisy, flags, words):

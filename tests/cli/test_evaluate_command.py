@@ -60,6 +60,18 @@ def test_a_truth_with_a_flipped_axis_is_the_same_truth(smmseg, save, stripes):
     assert json.loads(smmseg("evaluate", *files, "--json").out)["vi"] == 0
 
 
+def test_transform_files_get_a_table_of_err(smmseg, noisy):
+    assert smmseg("register", noisy("a.png"), noisy("b.png"), "--transforms-only").code in (0, 1)
+    found = json.loads(Path("smmseg-out/transforms.json").read_text())["images"]
+    true = [{"path": image["path"], "matrix": image["matrix"]} for image in found]
+    true[1]["matrix"][0][2] += 5
+    Path("truth.json").write_text(json.dumps({"images": true}))
+    shown = smmseg("evaluate", "smmseg-out/transforms.json", "truth.json").out
+    assert shown.splitlines()[1].split()[:3] == ["b.png", "5.0000", "yes"]
+    assert "1 of 1 failed" in shown
+    assert smmseg("evaluate", "a.png", "truth.json").refused(".json")
+
+
 def test_refusals(smmseg, save, stripes):
     result, other = save("out/a.png", stripes), save("truth/b.png", stripes[:5])
     assert smmseg("evaluate", result, other).refused("b.png", "another grid")
