@@ -25,6 +25,7 @@ class Model:
         scale_floor: Added to the variance of each channel: one number, or shape (D,).
         freedom_range: The bounds on ν. Equal bounds fix it.
         constraint: Ties freshly fitted components together, given their moments.
+        frozen: Whether the components stay as they are, so that only the priors adapt.
     """
 
     prior: Prior = field(default_factory=Proportions)
@@ -32,6 +33,7 @@ class Model:
     scale_floor: Array | float = 1e-6
     freedom_range: tuple[float, float] = (1.0, 200.0)
     constraint: Callable[[Components, Moments], Components] | None = None
+    frozen: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +56,12 @@ class Expectation:
 
     Attributes:
         posteriors: Shape (K, *grid): z, which is 0 at invalid pixels.
-        moments: The sums for the M-step.
+        moments: The sums for the M-step; None when the components are frozen.
         log_likelihood: The data term of equation 14, per pixel.
     """
 
     posteriors: Array
-    moments: Moments
+    moments: Moments | None
     log_likelihood: float
 
 
@@ -86,7 +88,7 @@ def expect(pixels: Pixels, mixture: Mixture, model: Model) -> Expectation:
     posteriors = np.empty((len(components), *pixels.grid), np.float32)
     priors = np.broadcast_to(mixture.priors, posteriors.shape)
 
-    def visit(slab: Slab) -> tuple[Moments, float]:
+    def visit(slab: Slab) -> tuple[float, Moments | None]:
         residuals = components.at(pixels.values[:, slab.padded])
         scores = residuals.log_densities()
         if template:
@@ -100,25 +102,32 @@ def expect(pixels: Pixels, mixture: Mixture, model: Model) -> Expectation:
         evidence = joint.sum(axis=0)
         weights = posteriors[:, slab.own]
         np.multiply(joint, pixels.clear_invalid(1 / evidence, slab.own), out=weights)
+        log_evidence = float(pixels.clear_invalid(np.log(evidence) + best, slab.own).sum())
+        if model.frozen:
+            return log_evidence, None
         if template:
-            weights = template.spread(weights, pixels, slab)
-        log_evidence = pixels.clear_invalid(np.log(evidence) + best, slab.own)
-        return residuals.moments(weights), float(log_evidence.sum())
+            weights = template.weights(weights, pixels, slab)
+        return log_evidence, residuals.moments(weights)
 
     if template:
         pixels.normaliser(template.window)
     parts = pixels.map(visit, components.means.size, template.window.reach if template else 0)
-    moments, log_likelihoods = zip(*parts, strict=True)
-    totals = Moments(*(np.sum(sums, axis=0) for sums in zip(*moments, strict=True)))
-    return Expectation(posteriors, totals, sum(log_likelihoods) / max(pixels.count, 1))
+    log_evidences, moments = zip(*parts, strict=True)
+    totals = (
+        None
+        if model.frozen
+        else Moments(*(np.sum(sums, axis=0) for sums in zip(*moments, strict=True)))
+    )
+    return Expectation(posteriors, totals, sum(log_evidences) / max(pixels.count, 1))
 
 
 def maximise(pixels: Pixels, mixture: Mixture, expectation: Expectation, model: Model) -> Mixture:
     """Update the components (equations 19 to 21) and the priors (12 and 23)."""
-    moments = expectation.moments
-    components = mixture.components.refitted(moments, model.scale_floor, model.freedom_range)
-    if model.constraint:
-        components = model.constraint(components, moments)
+    components, moments = mixture.components, expectation.moments
+    if moments:
+        components = components.refitted(moments, model.scale_floor, model.freedom_range)
+        if model.constraint:
+            components = model.constraint(components, moments)
     return Mixture(components, model.prior.update(expectation.posteriors, mixture.priors, pixels))
 
 
@@ -133,16 +142,29 @@ def fit(
 ) -> Fit:
     """Alternate the two steps, ending on an E-step so that posteriors match parameters.
 
-    G changes every iteration, so the spatial methods are not monotone. The loop therefore stops
-    when the data term has stayed within `tolerance` per pixel for two iterations running.
+    G changes every iteration, so the spatial methods are not monotone, and their likelihood can
+    stand still at a turning point. The loop therefore watches z instead: it stops when less than
+    the share `tolerance` of the pixels' probability has changed class.
     """
     history: list[float] = []
+    previous = None
     while True:
         expectation = expect(pixels, mixture, model)
         history.append(expectation.log_likelihood)
         if on_iteration:
             on_iteration(len(history))
-        converged = len(history) > 2 and bool(np.abs(np.diff(history[-3:])).max() < tolerance)
+        converged = previous is not None and _moved(pixels, previous, expectation) < tolerance
         if converged or len(history) >= max_iterations:
             return Fit(mixture, expectation, tuple(history), converged)
+        previous = expectation
         mixture = maximise(pixels, mixture, expectation, model)
+
+
+def _moved(pixels: Pixels, before: Expectation, after: Expectation) -> float:
+    """Return the mean total variation distance between two sets of posteriors."""
+
+    def distance(slab: Slab) -> float:
+        change = after.posteriors[:, slab.own] - before.posteriors[:, slab.own]
+        return float(np.abs(change, out=change).sum())
+
+    return sum(pixels.map(distance, len(after.posteriors))) / (2 * max(pixels.count, 1))

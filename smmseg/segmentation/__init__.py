@@ -1,0 +1,6 @@
+"""Segmentation: from an image and settings to a label map, on the mixture engine."""
+
+from smmseg.segmentation.pipeline import segment, working_bytes
+from smmseg.segmentation.result import ClassSummary, Convergence, Segmentation
+
+__all__ = ["ClassSummary", "Convergence", "Segmentation", "segment", "working_bytes"]

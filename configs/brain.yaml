@@ -1,0 +1,8 @@
+# Skull-stripped MR scans of any contrast: three tissues, named and measured.
+segment:
+  classes: 3
+  mask: nonzero
+  tissues: true
+  partial_volumes: true
+  bias_degree: 3
+  beta: 2

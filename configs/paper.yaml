@@ -1,0 +1,10 @@
+# The two papers' methods as printed. docs/mathematics.md says what they leave open.
+segment:
+  beta: 12
+  template_size: 5
+  power: 1
+  template_in_updates: true
+  mrf_size: 5
+  mrf_weights: equal
+  smooth_start: false
+  sample_size: all

@@ -1,0 +1,93 @@
+"""An image made ready for the engine: masked, cropped, standardised and sampled."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from smmseg.errors import InputError
+from smmseg.image import Array, Image
+from smmseg.mixture import Pixels
+from smmseg.segmentation.foreground import Box, bounding_box
+from smmseg.segmentation.sampling import Positions, scattered, take
+from smmseg.segmentation.scaling import Scaling
+
+POINTS = 12_000
+ATLAS_FLOOR = 1e-3  # An atlas is never sure enough to rule a class out.
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """The pixels to fit, with what is needed to get back to the image.
+
+    Attributes:
+        pixels: The standardised values within `box`.
+        box: Where they lie on the image's grid.
+        scaling: How they were standardised.
+        positions: A few thousand valid pixels, for the start.
+        levels: How many distinct values those have, which bounds K.
+        priors: Shape (K, N): the spatial priors at the positions, if there are any.
+    """
+
+    pixels: Pixels
+    box: Box
+    scaling: Scaling
+    positions: Positions
+    levels: int
+    priors: Array | None
+
+    @classmethod
+    def of(cls, image: Image, classes: int, priors: Array | None, prior_weight: float) -> Self:
+        """Prepare an image, refusing one with fewer distinct values than `classes`."""
+        box = bounding_box(image)
+        values = image.values[:, *box]
+        valid = None if image.valid is None else np.ascontiguousarray(image.valid[box])
+        positions = scattered(values.shape[1:], valid, POINTS)
+        levels = len(_distinct(take(values, positions)))
+        if levels < classes:  # The sample may have missed a rare value.
+            everywhere = np.nonzero(np.ones(values.shape[1:], bool) if valid is None else valid)
+            firsts = _distinct(take(values, everywhere))
+            levels, rare = len(firsts), firsts[:POINTS]
+            positions = tuple(
+                np.r_[at, all_[rare]] for at, all_ in zip(positions, everywhere, strict=True)
+            )
+        if levels == 1:
+            raise InputError("constant image: every valid pixel has the same value")
+        if levels < classes:
+            raise InputError(f"{classes} classes asked for, but only {levels} distinct values")
+        scaling = Scaling.of(take(values, positions), common_spread=image.colour)
+        atlas = sampled = None
+        if priors is not None:
+            shares = _shares(priors[:, *box])
+            atlas, sampled = shares**prior_weight, take(shares, positions)
+        pixels = Pixels(scaling.standardised(values, valid), valid, atlas)
+        return cls(pixels, box, scaling, positions, levels, sampled)
+
+
+def checked_priors(priors: ArrayLike, grid: tuple[int, ...]) -> Array:
+    """Return (K, *grid) spatial priors as float32, with 0 for NaN."""
+    maps = np.asarray(priors, np.float32)
+    if maps.shape[1:] != grid or len(maps) < 2:
+        raise InputError(f"priors need one map of shape {grid} for each class, not {maps.shape}")
+    maps = np.nan_to_num(maps, posinf=0, neginf=0)
+    if not (maps > 0).any(axis=tuple(range(1, maps.ndim))).all():
+        raise InputError("a prior map has no positive value")
+    if maps.min() < -0.5 * maps.max():  # Cubic resampling leaves small undershoots.
+        raise InputError(f"priors must be probabilities, but one is {maps.min():.3g}")
+    return maps
+
+
+def _shares(priors: Array) -> Array:
+    """Return priors that sum to 1 at each pixel, and are equal where the maps are silent."""
+    shares = np.maximum(priors, 0, order="C")
+    shares += ATLAS_FLOOR * (shares.max() or 1)
+    shares /= shares.sum(axis=0)
+    return np.asarray(shares)
+
+
+def _distinct(points: Array) -> Array:
+    """Return the index of one of each distinct column of (D, N) points."""
+    order = np.lexsort(points)
+    ranked = points[:, order]
+    return np.asarray(order[np.r_[True, (ranked[:, 1:] != ranked[:, :-1]).any(axis=0)]])

@@ -1,0 +1,189 @@
+"""`segment`: prepare the image, start, fit, and label."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from smmseg.errors import InputError
+from smmseg.image import Array, Image, as_image
+from smmseg.mixture import Components, Fit, Mixture, Model, Pixels, fit
+from smmseg.segmentation.bias import BiasField, corrected
+from smmseg.segmentation.calibration import calibrate
+from smmseg.segmentation.class_count import MOST, choose_classes
+from smmseg.segmentation.colour import brightness, in_colour_space
+from smmseg.segmentation.foreground import foreground, uncropped
+from smmseg.segmentation.labelling import class_map, summaries
+from smmseg.segmentation.methods import build_model, first_freedom, resolved
+from smmseg.segmentation.observations import Observations, checked_priors
+from smmseg.segmentation.partial_volumes import PartialVolumes
+from smmseg.segmentation.regions import merge_regions
+from smmseg.segmentation.result import Convergence, Segmentation
+from smmseg.segmentation.sampling import mosaic, points_at, take
+from smmseg.segmentation.start import Start
+from smmseg.settings import SegmentSettings
+
+Progress = Callable[[int, int], None]
+
+
+def segment(
+    image: Image | ArrayLike,
+    settings: SegmentSettings | None = None,
+    *,
+    mask: ArrayLike | None = None,
+    priors: ArrayLike | None = None,
+    probabilities: bool = False,
+    progress: Progress | None = None,
+) -> Segmentation:
+    """Label each pixel with a class, numbered from dark to bright.
+
+    Args:
+        image: An `Image`, or a 2-D or 3-D array of one channel.
+        settings: The method and its settings.
+        mask: Shape grid: nonzero at the pixels to segment.
+        priors: Shape (K, *grid): a probability map for each class. Labels keep their order.
+        probabilities: Whether to return the posteriors too.
+        progress: Called with the iterations done and the most there can be.
+
+    Raises:
+        InputError: If the image, mask or priors cannot be used, or do not fit the settings.
+    """
+    settings = resolved(settings or SegmentSettings())
+    source, notes = foreground(as_image(image), settings.mask, mask)
+    image = source.gray() if settings.gray else in_colour_space(source, settings.color_space)
+    grid = image.geometry.shape
+    maps = None if priors is None else checked_priors(priors, grid)
+    classes = _stated_classes(settings, maps, len(image.values))
+    seen = Observations.of(image, classes or 2, maps, settings.prior_weight)
+    model = build_model(settings, image.geometry.spacing, seen.scaling.scale_floor)
+
+    components = _first_components(seen, settings, model, classes)
+    if classes is None:
+        notes.append(f"Chose K = {len(components)}; '-k' sets it.")
+    mixed = settings.partial_volumes and maps is None
+    settings = replace(settings, classes=len(components), partial_volumes=mixed)
+    pixels, components, field = _calibrated(seen, components, settings, model)
+    result, history = _fitted(pixels, components, replace(model, frozen=mixed), settings, progress)
+
+    fitted = seen.scaling.restored(result.mixture.components)
+    order = np.arange(len(fitted))
+    if maps is None:
+        order = np.argsort(brightness(fitted.means, image, settings.color_space), kind="stable")
+    cropped = class_map(result.expectation.posteriors, order, pixels)
+    labels = whole = uncropped(cropped, seen.box, grid)
+    if settings.regions:
+        labels = merge_regions(whole, image, settings.regions)
+    return Segmentation(
+        labels,
+        whole,
+        summaries(fitted[order], cropped, image.geometry, settings.tissues),
+        settings,
+        Convergence(result.converged, history, result.objective(pixels, model)),
+        tuple(notes),
+        uncropped(result.expectation.posteriors[order], seen.box, grid) if probabilities else None,
+        None if field is None else uncropped(field, seen.box, grid, mode="edge"),
+    )
+
+
+def working_bytes(settings: SegmentSettings) -> int:
+    """Return about how much memory `segment` needs for each pixel, beyond the image itself."""
+    classes = MOST if settings.classes == "auto" else settings.classes
+    return 12 * classes + 24 + (8 if settings.bias_degree else 0) + (64 if settings.regions else 0)
+
+
+def _stated_classes(settings: SegmentSettings, priors: Array | None, channels: int) -> int | None:
+    """Return the K on which the settings, the means and the priors agree, if any gives one."""
+    counts = {}
+    if settings.classes != "auto":
+        counts["the settings"] = settings.classes
+    if settings.means:
+        counts["the starting means"], odd = divmod(len(settings.means), channels)
+        if odd or len(settings.means) < 2 * channels:
+            raise InputError(f"'means' needs {channels} number(s) for each of two or more classes")
+    if priors is not None:
+        counts["the priors"] = len(priors)
+    if len(set(counts.values())) > 1:
+        claims = ", ".join(f"{source} give {number}" for source, number in counts.items())
+        raise InputError(f"the number of classes is unclear: {claims}")
+    return next(iter(counts.values()), None)
+
+
+def _first_components(
+    seen: Observations, settings: SegmentSettings, model: Model, classes: int | None
+) -> Components:
+    """Start from the given means, else from the priors, else from fuzzy c-means."""
+    start = Start(take(seen.pixels.values, seen.positions), seen.scaling.scale_floor)
+    if settings.smooth_start:
+        start = Start.smoothed(seen.pixels, seen.positions, seen.scaling.scale_floor)
+
+    def with_classes(number: int) -> Components:
+        if settings.means:
+            means = np.reshape(settings.means, (number, -1)).T
+            gaussians = start.around(seen.scaling.standardised(means).T)
+        elif seen.priors is not None:
+            gaussians = start.weighted(seen.priors)
+        else:
+            gaussians = start.clustered(number)
+        return replace(gaussians, degrees_of_freedom=first_freedom(settings, number))
+
+    return with_classes(classes or choose_classes(seen.pixels, model, with_classes, seen.levels))
+
+
+def _calibrated(
+    seen: Observations, components: Components, settings: SegmentSettings, model: Model
+) -> tuple[Pixels, Components, Array | None]:
+    """Return the pixels without their bias field, the components to go on with, and the field."""
+    pixels, positions = seen.pixels, seen.positions
+    if not (settings.bias_degree or settings.partial_volumes):
+        return pixels, components, None
+    # Values clipped at either end say nothing about a tissue, and would pass for heavy tails.
+    values = take(pixels.values, positions)
+    inside = (values > values.min(axis=1, keepdims=True)) & (
+        values < values.max(axis=1, keepdims=True)
+    )
+    if inside.all(axis=0).mean() > 0.8:
+        positions = tuple(at[inside.all(axis=0)] for at in positions)
+    zero = seen.scaling.standardised(np.zeros((len(values), 1)))
+    bias = mixes = None
+    if settings.bias_degree:
+        bias = BiasField.flat(pixels.grid, positions, settings.bias_degree, len(values))
+    if settings.partial_volumes:
+        mixes = PartialVolumes(len(components))
+    components, bias = calibrate(points_at(pixels, positions), zero, components, model, bias, mixes)
+    if bias is None:
+        return pixels, components, None
+    field = bias.on_grid()
+    return replace(pixels, values=corrected(pixels.values, zero, field)), components, field
+
+
+def _fitted(
+    pixels: Pixels,
+    components: Components,
+    model: Model,
+    settings: SegmentSettings,
+    progress: Progress | None,
+) -> tuple[Fit, tuple[float, ...]]:
+    """Fit a large image's components on a mosaic, and then only its priors on every pixel."""
+    sample = pixels
+    if settings.sample_size != "all" and not model.frozen:
+        sample = mosaic(pixels, settings.sample_size)
+    stages = [(sample, model)]
+    if sample is not pixels:
+        stages.append((pixels, replace(model, frozen=True)))
+    done, most = count(1), settings.max_iterations * len(stages)
+    history: tuple[float, ...] = ()
+    converged = True
+    for data, stage_model in stages:
+        result = fit(
+            data,
+            Mixture.uniform(components, len(data.grid)),
+            stage_model,
+            max_iterations=settings.max_iterations,
+            tolerance=settings.tolerance,
+            on_iteration=lambda _: progress(next(done), most) if progress else None,
+        )
+        components, history = result.mixture.components, history + result.log_likelihoods
+        converged &= result.converged
+    return replace(result, converged=converged), history

@@ -1,0 +1,60 @@
+"""Standardisation, which makes a fit independent of gain and offset, and safe in float32."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from smmseg.image import Array, Mask
+from smmseg.mixture import Components
+
+FARTHEST = 1e4  # Standardised values are clipped here, so that their squares stay finite.
+STEP_RANGE = (0.003, 0.25)  # A drawing's few levels are no quantisation; floats have none.
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """The map x = (value − offset) / spread, with each field of shape (D,).
+
+    Attributes:
+        offset: The mean, without the extremes.
+        spread: The standard deviation, without the extremes.
+        scale_floor: The variance of x that quantisation alone accounts for.
+    """
+
+    offset: Array
+    spread: Array
+    scale_floor: Array
+
+    @classmethod
+    def of(cls, points: Array, *, common_spread: bool) -> Self:
+        """Measure (D, N) points. Channels in one unit, such as colours, share their spread."""
+        points = np.sort(points.astype(float), axis=1)
+        tail = points.shape[1] // 1000
+        trimmed = points.clip(points[:, [tail]], points[:, [-1 - tail]])
+        variance = np.where(np.ptp(trimmed, axis=1) > 0, trimmed.var(axis=1), points.var(axis=1))
+        if common_spread:
+            variance = np.full_like(variance, variance.mean())
+        spread = np.where(variance > 0, np.sqrt(variance), 1)
+        gaps = (row[row > 0] for row in np.diff(points, axis=1))
+        steps = np.array([np.median(row) if row.size else 0 for row in gaps]) / spread
+        return cls(trimmed.mean(axis=1), spread, steps.clip(*STEP_RANGE) ** 2 / 12)
+
+    def standardised(self, values: Array, valid: Mask | None = None) -> Array:
+        """Return (D, ...) values as float32 x, with 0 at invalid pixels."""
+        result = np.zeros(values.shape, np.float32)
+        exact = np.result_type(values.dtype, np.float32)
+        for channel, out, offset, spread in zip(
+            values, result, self.offset, self.spread, strict=True
+        ):
+            with np.errstate(over="ignore", invalid="ignore"):
+                scaled = np.subtract(channel, offset, dtype=exact)
+                scaled /= exact.type(spread)
+            np.clip(scaled, -FARTHEST, FARTHEST, out=out, where=True if valid is None else valid)
+        return result
+
+    def restored(self, components: Components) -> Components:
+        """Return components in the image's own units."""
+        means = components.means * self.spread + self.offset
+        scales = components.scales * np.outer(self.spread, self.spread)
+        return Components(means, scales, components.degrees_of_freedom)
