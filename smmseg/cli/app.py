@@ -5,8 +5,10 @@ from typing import Annotated
 import typer
 
 from smmseg import __version__
+from smmseg.cli.apply import apply
 from smmseg.cli.evaluate import evaluate
 from smmseg.cli.help import GroupedCommand
+from smmseg.cli.register import register
 from smmseg.cli.segment import segment
 
 app = typer.Typer(
@@ -41,4 +43,6 @@ def smmseg(
 
 command = app.command(cls=GroupedCommand, no_args_is_help=True)
 command(segment)
+command(register)
+command(apply)
 command(evaluate)
