@@ -95,8 +95,8 @@ def _say_left_out(survey: "Survey") -> None:
     for path in survey.unpaired_results:
         say(f"Unpaired: {path} has no truth, or several that fit equally well")
     if unused := survey.unpaired_truths:
-        hint = " (--json lists them all)" if len(unused) > 10 else ""
-        say(f"Unpaired: {counted(len(unused), 'truth')}: {listed(unused, most=10)}{hint}")
+        hint = " (--json lists them all)" if len(unused) > 3 else ""
+        say(f"Unpaired: {counted(len(unused), 'truth')}: {listed(unused)}{hint}")
 
 
 def _show(form: str, content: dict[str, object], rows: Sequence[Row], notes: Iterable[str]) -> None:

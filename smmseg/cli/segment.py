@@ -129,14 +129,18 @@ def _run_batch(batch: "Batch", jobs: int | None, scheduler: str | None, quiet: b
     from smmseg.workflows.batch import CONTACT_SHEET, SUMMARY
 
     tally: Counter[str] = Counter({"segmented": 0})
+    notes: Counter[str] = Counter()
     with progress("Segmenting", quiet) as advance:
         advance(0, len(batch.images))
         for done, entry in enumerate(batch.run(jobs, scheduler), 1):
             tally["failed" if entry.error else "done before" if entry.resumed else "segmented"] += 1
             if entry.error:
                 say(f"error: {entry.error}")
+            notes.update(entry.report["notes"] if entry.report else ())
             advance(done, len(batch.images))
     if not quiet:
+        for note, count in notes.most_common():
+            say(f"{counted(count, 'image')}: {note}")
         show(", ".join(f"{count} {what}" for what, count in tally.items()))
         show(f"See {batch.folder / CONTACT_SHEET} and {batch.folder / SUMMARY}")
     if tally["failed"]:

@@ -40,14 +40,14 @@ def overlay(image: Image, labels: Array) -> Image:
     side = np.clip(max(geometry.shape), *(_SLICE_SIDES if len(views) > 1 else _PICTURE_SIDES))
     sizes = np.ceil(extent / extent.max() * side).astype(int)
     centre = _centre(labels)
-    cuts = [_cut(view, geometry.shape, sizes, centre) for view in views]
 
-    channels = image.values if image.colour else image.values[:1]
-    values = _in_a_row([np.stack([channel[cut] for channel in channels], -1) for cut in cuts])
-    shown = _in_a_row([labels[cut] for cut in cuts])
-    picture = PIL.Image.fromarray(_tinted(_displayed(values, shown > 0), shown))
-    _mark(picture, views, sizes)
-    return Image.from_array(np.asarray(picture), channel_axis=-1)
+    def panels(array: Array) -> Array:
+        return _in_a_row([_panel(array, view, sizes, centre) for view in views])
+
+    shown = panels(labels)
+    values = np.stack([panels(channel) for channel in image.values[: 3 if image.colour else 1]])
+    picture = _tinted(_displayed(values, shown > 0), shown)
+    return Image.from_array(_marked(picture, views, sizes), channel_axis=0)
 
 
 def _views(geometry: Geometry) -> list[_View]:
@@ -75,49 +75,53 @@ def _centre(labels: Array) -> list[int]:
     return [int(np.sort(p)[len(p) // 2]) * step for p, step in zip(positions, steps, strict=True)]
 
 
-def _cut(view: _View, shape: tuple[int, ...], sizes: Array, centre: list[int]) -> tuple[Array, ...]:
-    """Return the index that picks the nearest pixel of the grid for each pixel of a panel."""
-    index = [np.array(position) for position in centre]
-    for (axis, direction), layout in ((view.down, (-1, 1)), (view.across, (1, -1))):
-        nearest = (2 * np.arange(sizes[axis]) + 1) * shape[axis] // (2 * sizes[axis])
-        index[axis] = nearest[::direction].reshape(layout)
-    return tuple(index)
+def _panel(array: Array, view: _View, sizes: Array, centre: list[int]) -> Array:
+    """Return the view's plane through `centre`, with `sizes` pixels along the grid's axes."""
+    axes = view.down[0], view.across[0]
+    depth = [position for axis, position in enumerate(centre) if axis not in axes]
+    panel = np.moveaxis(array, axes, (-2, -1))[*depth]
+    for side, (axis, direction) in enumerate((view.down, view.across)):
+        nearest = (2 * np.arange(sizes[axis]) + 1) * array.shape[axis] // (2 * sizes[axis])
+        panel = panel[(slice(None),) * side + (nearest[::direction],)]
+    return panel
 
 
 def _in_a_row(panels: list[Array]) -> Array:
-    """Set panels side by side, centred on black."""
+    """Set panels side by side, centred on zeros."""
     height = max(map(len, panels))
-    gaps = [((height - len(p)) // 2, (height - len(p) + 1) // 2) for p in panels]
+    gaps = [height - len(panel) for panel in panels]
     pairs = zip(panels, gaps, strict=True)
-    return np.hstack([np.pad(p, [gap] + [(0, 0)] * (p.ndim - 1)) for p, gap in pairs])
+    return np.hstack([np.pad(panel, [(gap // 2, gap - gap // 2), (0, 0)]) for panel, gap in pairs])
 
 
 def _displayed(values: Array, labelled: Array) -> Array:
-    """Return (rows, columns, channels) values on a scale of 0..255 that suits the labelled ones."""
-    sample = values[labelled]
-    if not sample.size or (values.dtype == np.uint8 and values.shape[-1] == 3):
-        return np.nan_to_num(values).clip(0, 255).astype(np.float32)
-    low, high = np.percentile(sample[:: 1 + len(sample) // 20_000].astype(float), (0.5, 99.5))
+    """Return (channels, rows, columns) values on a scale of 0..255 that suits the labelled ones."""
+    if values.dtype == np.uint8 and len(values) == 3:
+        return values.astype(np.float32)
+    sample = np.sort(values[:, labelled], axis=None) if labelled.any() else np.zeros(1)
+    low, high = sample[[len(sample) // 200, -1 - len(sample) // 200]].astype(float)
     scaled = (np.nan_to_num(values).clip(low, high) - low) * (255 / (high - low or 1))
-    return np.where(labelled[..., None] | (values != 0), scaled, 0).astype(np.float32)
+    return np.where(labelled | (values != 0), scaled, 0).astype(np.float32)
 
 
 def _tinted(values: Array, labels: Array) -> Array:
     edges = np.zeros(labels.shape, bool)
     edges[1:] = labels[1:] != labels[:-1]
     edges[:, 1:] |= labels[:, 1:] != labels[:, :-1]
-    share = (np.where(edges, _OUTLINE, _TINT) * (labels > 0)).astype(np.float32)[..., None]
-    colours = label_colours(int(labels.max())).take(labels, axis=0)
+    share = np.where(edges, np.float32(_OUTLINE), np.float32(_TINT)) * (labels > 0)
+    colours = label_colours(int(labels.max())).T.take(labels, axis=1)
     tinted: Array = values + share * (colours - values)
     return tinted.astype(np.uint8)
 
 
-def _mark(picture: PIL.Image.Image, views: list[_View], sizes: Array) -> None:
-    """Write the anatomical letters at the top and right of each panel."""
-    draw, right = PIL.ImageDraw.Draw(picture), 0
+def _marked(picture: Array, views: list[_View], sizes: Array) -> Array:
+    """Return the picture with the anatomical letters at the top and right of each panel."""
+    letters, right = PIL.Image.new("L", picture.shape[:0:-1]), 0
     for view in views:
         width = int(sizes[view.across[0]])
         right += width
-        places = (right - width // 2, 3), (right - 11, picture.height // 2)
+        places = (right - width // 2, 3), (right - 11, letters.height // 2)
         for letter, place in zip(view.marks, places, strict=False):
-            draw.text(place, letter, "white")
+            PIL.ImageDraw.Draw(letters).text(place, letter, 255)
+    marked: Array = np.maximum(picture, np.asarray(letters))
+    return marked

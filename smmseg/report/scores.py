@@ -28,7 +28,7 @@ class Scored:
         """Return a row for each truth and, if there are several, one for them all."""
         comparisons = zip(self.truths, self.scores.comparisons, strict=True)
         parts = [(name, comparison.scores) for name, comparison in comparisons]
-        return _rows("truth", parts, self.scores)
+        return _rows("truth", parts, self.scores, len(parts) == 1)
 
     def pairs(self) -> list[tuple[str, tuple[Match, ...]]]:
         """Return each truth's name with the labels that were paired for Dice."""
@@ -63,7 +63,7 @@ class Survey:
         """Return a row for each image and, if there are several, one for them all."""
         base = self.folder if self.folder.is_dir() else self.folder.parent
         parts = [(str(image.result.relative_to(base)), image.scores) for image in self.images]
-        return _rows("result", parts, self.scores)
+        return _rows("result", parts, self.scores, len(self.scores.comparisons) == len(parts))
 
     def pairs(self) -> list[tuple[str, tuple[Match, ...]]]:
         """Return the pairs of the images that have one truth. Annotators' would fill pages."""
@@ -75,14 +75,14 @@ def _headline(scores: Scores) -> dict[str, Any]:
     return {key: getattr(scores, key) for key in keys}
 
 
-def _rows(key: str, parts: list[tuple[str, Scores]], overall: Scores) -> list[Row]:
-    """Return the rows, with each label's Dice if all the truths use the same labels."""
+def _rows(key: str, parts: list[tuple[str, Scores]], overall: Scores, one_truth: bool) -> list[Row]:
+    """Return the rows, with each label's Dice unless annotators number in ways of their own."""
     numberings = {tuple(m.true_label for m in each.matches) for each in overall.comparisons}
-    labels = overall.dice if len(numberings) == 1 else {}
+    labels = overall.dice if one_truth or len(numberings) == 1 else {}
     named = [*parts, *([("overall", overall)] if len(parts) > 1 else [])]
     return [
         {key: name, "truths": len(scores.comparisons)}
         | {field: value for field, value in _headline(scores).items() if field != "dice"}
-        | {f"dice_{label}": scores.dice[label] for label in labels}
+        | {f"dice_{label}": scores.dice.get(label) for label in labels}
         for name, scores in named
     ]
