@@ -8,3 +8,11 @@ segment:
   mrf_weights: equal
   smooth_start: false
   sample_size: all
+
+register:
+  classes: 6
+  beta: 12
+  compare: intensity
+  search: false
+  despeckle: false
+  samples: 250000

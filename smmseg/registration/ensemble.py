@@ -19,7 +19,7 @@ from smmseg.mixture import (
     quantile_centres,
 )
 from smmseg.registration.motion import Motion
-from smmseg.registration.sampling import NoOverlapError, View
+from smmseg.registration.sampling import NoOverlapError, View, centred
 from smmseg.settings import RegisterSettings
 
 SCALE_FLOOR = 3e-4  # Of each image's variance.
@@ -51,17 +51,19 @@ class Alignment:
     """The poses found at one resolution, and their precision: 1 / standard error of a shift."""
 
     poses: Array
-    precision: float
+    precision: float = 0.0
 
 
 def align_by_mixture(view: View, settings: RegisterSettings, effort: Effort) -> Alignment:
     """Move all the images of a view until their joint intensities cluster tightly."""
     local = settings.compare == "contrast"
-    points = view.patches(effort.samples) if local else view.grid(effort.samples)
+    points = (
+        view.patches(effort.samples) if local else view.lattice(effort.samples).points()[..., None]
+    )
     motion, model = Motion.at(points, settings.model), mixture_model(settings, len(points))
     poses, mixture = view.poses, None
     for _ in range(effort.steps):
-        pixels, jacobians = observe(view, poses, points, motion, local)
+        pixels, jacobians = observe(view, poses, points, motion)
         rounds = EM_STEPS if mixture else FIRST_EM_STEPS
         mixture = mixture or start(pixels, settings.classes, local)
         for _ in range(rounds):
@@ -86,23 +88,18 @@ def mixture_model(settings: RegisterSettings, dims: int) -> Model:
     return Model(MarkovField(window, settings.beta), scale_floor=SCALE_FLOOR)
 
 
-def observe(
-    view: View, poses: Array, points: Array, motion: Motion, local: bool
-) -> tuple[Pixels, Array]:
+def observe(view: View, poses: Array, points: Array, motion: Motion) -> tuple[Pixels, Array]:
     """Return the joint intensities y, and their (D, M, N) derivatives by the motion parameters.
 
     Each image loses its mean over each patch, and is scaled to unit variance.
     """
-    values, gradients, valid = view.sample(points, poses)
+    values, gradients, inside = view.sample(points, poses)
+    valid = inside.all(axis=0)
     count, patches = np.count_nonzero(valid), points.shape[-1]
     if count < FEWEST_POINTS:
         raise NoOverlapError
     fields = np.concatenate([values[:, None], motion.jacobian(gradients)], axis=1)
-    by_patch = fields.reshape(*fields.shape[:2], -1, patches)
-    weights = valid.reshape(-1, patches).astype(np.float32)
-    shares = weights / np.maximum(weights.sum(axis=0), 1)
-    by_patch -= np.einsum("dmsp,sp->dmp", by_patch, shares)[:, :, None]
-    by_patch *= weights
+    fields = centred(fields, valid.reshape(-1, patches))
     fields /= np.sqrt(np.vecdot(fields[:, 0], fields[:, 0]) / count + 1e-30)[:, None, None]
     grid = points.shape[1:]
     return Pixels(fields[:, 0].reshape(-1, *grid), valid.reshape(grid)), fields[:, 1:]

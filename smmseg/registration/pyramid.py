@@ -118,7 +118,9 @@ class Pyramid:
         blank: Whether there is nothing in it to register.
     """
 
-    def __init__(self, image: Image, to_space: Array, despeckle: bool) -> None:
+    def __init__(self, image: Image, space: Array, despeckle: bool) -> None:
+        """Prepare an image, given the matrix from its points to physical space."""
+        to_space = space @ image.geometry.index_to_point
         self.finest = finest = _finest_level(image, to_space, despeckle)
         self.dims = len(finest.shape)
         self.centre = mapped(finest.to_space, (finest.shape - 1) / 2)
@@ -133,6 +135,11 @@ class Pyramid:
         own = pixel if pose is None else pixel * magnification(pose)
         halvings = np.rint(np.log2(own / self.finest.spacing)).astype(int)
         return self._level(np.minimum(np.maximum(halvings, 0), self._most_halvings))
+
+    def fingerprint(self) -> float:
+        """Return a number that tells images apart whatever their units: a thumbnail's skewness."""
+        values = self._level(self._most_halvings).values.astype(float)
+        return float(np.mean((values - values.mean()) ** 3) / (values.std() ** 3 + 1e-300))
 
     def _level(self, halvings: Array) -> Level:
         key = tuple(halvings.tolist())

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from smmseg.image import Array, Mask
-from smmseg.registration.motion import magnification
+from smmseg.registration.motion import affine, magnification
 from smmseg.registration.pyramid import Level, Pyramid
 from smmseg.registration.transform import mapped
 
@@ -19,10 +19,23 @@ SIDE = {2: 4, 3: 3}  # Points along each axis of a patch.
 STEP = 1.4  # Pixels between them. The spline makes nearer points say much the same.
 CANDIDATES = 12  # Places considered for each patch that is chosen.
 POWER = 2
+SPREAD = 1
 
 
 class NoOverlapError(Exception):
     """The images share too few points to be compared."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    """Evenly spaced points: a grid's shape, and the matrix from its indices to the shared space."""
+
+    shape: tuple[int, ...]
+    matrix: Array
+
+    def points(self) -> Array:
+        """Return the points, shape (dims, *shape)."""
+        return mapped(self.matrix, np.indices(self.shape, float))
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,36 +57,48 @@ class View:
         """The level of each image at this resolution."""
         return self._levels(self.pixel)
 
-    def sample(self, points: Array, poses: Array) -> tuple[Array, Array, Mask]:
-        """Return values (D, N), gradients (D, dims, N) and where all images are valid (N,)."""
+    def sample(self, points: Array, poses: Array | None = None) -> tuple[Array, Array, Mask]:
+        """Return values (D, N), gradients (D, dims, N) and validity (D, N), at other poses too."""
         flat = points.reshape(len(points), -1)
-        found = [level.sample(pose, flat) for level, pose in zip(self.levels, poses, strict=True)]
+        pairs = zip(self.levels, self.poses if poses is None else poses, strict=True)
+        found = [level.sample(pose, flat) for level, pose in pairs]
         values, gradients, valid = map(np.array, zip(*found, strict=True))
-        return values, gradients, valid.all(axis=0)
+        return values, gradients, valid
 
     def covers(self, points: Array) -> Mask:
-        """Return whether each image holds each of the (dims, N) points, shape (D, N)."""
+        """Return the validity that `sample` would, without the cost of sampling."""
+        flat = points.reshape(len(points), -1)
         pairs = zip(self.levels, self.poses, strict=True)
-        return np.array([level.covers(pose, points) for level, pose in pairs])
+        return np.array([level.covers(pose, flat) for level, pose in pairs])
 
-    def grid(self, count: int) -> Array:
-        """Return at most about `count` points as one patch, no closer than pixels."""
-        return mapped(self._to_shared, self._lattice(count, 1))[..., None]
+    def lattice(self, count: int, least_step: float = 1.0) -> Lattice:
+        """Return about `count` points over the smallest image, at least so many pixels apart."""
+        lengths = self.levels[self._smallest].shape - 3
+        step = max(least_step, (lengths.prod() / count) ** (1 / len(lengths)))
+        shape = np.maximum(np.rint(lengths / step), 1).astype(int)
+        steps = lengths / shape
+        return Lattice(tuple(shape), self._to_shared @ affine(np.diag(steps), 1 + steps / 2))
+
+    def overlap(self) -> float:
+        """Return the share of the smallest image that all the others cover."""
+        covered = self.covers(self.lattice(500).points())
+        return float(covered.all(axis=0).sum() / max(covered[self._smallest].sum(), 1))
 
     def patches(self, count: int) -> Array:
         """Return about `count` points in patches, chosen more often where edges are strong."""
         dims = self.pyramids[0].dims
         side = SIDE[dims]
         wanted = max(count // side**dims, 1)
-        centres = self._lattice(CANDIDATES * wanted, side * STEP).reshape(dims, -1)
+        axes = self._to_shared[:-1, :-1]
+        centres = self.lattice(CANDIDATES * wanted, side * STEP * SPREAD).points().reshape(dims, -1)
         # Off the pixel grid, no image is interpolated more kindly than another.
-        centres = mapped(self._to_shared, centres + scattered(*centres.shape) - 0.5)
+        centres += axes @ (scattered(*centres.shape) - 0.5)
         centres = centres[:, self.covers(centres).all(axis=0)]
         if centres.shape[1] < 3:
             raise NoOverlapError
         centres = centres[:, _systematic_sample(self._importance(centres), wanted)]
         offsets = (np.indices((side,) * dims) - (side - 1) / 2) * STEP
-        offsets = np.einsum("ab,b...->a...", self._to_shared[:-1, :-1], offsets)
+        offsets = np.einsum("ab,b...->a...", axes, offsets)
         return np.asarray(offsets[..., None] + centres.reshape(dims, *(1,) * dims, -1))
 
     def _levels(self, pixel: float) -> list[Level]:
@@ -92,21 +117,24 @@ class View:
     def _to_shared(self) -> Array:
         return np.linalg.solve(self.poses[self._smallest], self.levels[self._smallest].to_space)
 
-    def _lattice(self, count: int, least_step: float) -> Array:
-        """Return evenly spread indices of the smallest image, shape (dims, *grid)."""
-        lengths = self.levels[self._smallest].shape - 3
-        step = max(least_step, (lengths.prod() / count) ** (1 / len(lengths)))
-        counts = np.maximum(np.rint(lengths / step), 1).astype(int)
-        axes = [
-            1 + (np.arange(n) + 0.5) * length / n for n, length in zip(counts, lengths, strict=True)
-        ]
-        return np.array(np.meshgrid(*axes, indexing="ij", copy=False))
-
     def _importance(self, points: Array) -> Array:
         """Return the strength of edges, read one level up where noise counts for less."""
         pairs = zip(self._levels(2 * self.pixel), self.poses, strict=True)
         edges = np.array([level.edges_at(pose, points) for level, pose in pairs], float) + 1e-12
         return np.asarray((edges / edges.mean(axis=1, keepdims=True)).sum(axis=0) ** POWER)
+
+
+def centred(fields: Array, valid: Mask) -> Array:
+    """Subtract each patch's mean from (..., S·P) fields, in place, and zero invalid points.
+
+    `valid` has shape (S, P), for S points in each of P patches.
+    """
+    by_patch = fields.reshape(-1, *valid.shape)
+    weights = valid.astype(np.float32)
+    shares = weights / np.maximum(weights.sum(axis=0), 1)
+    by_patch -= np.einsum("fsp,sp->fp", by_patch, shares)[:, None]
+    by_patch *= weights
+    return by_patch.reshape(fields.shape)
 
 
 def scattered(dims: int, count: int) -> Array:

@@ -1,93 +1,62 @@
 """Coarse to fine: which resolutions a fit visits, and how hard it works at each."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from math import log2
 
 import numpy as np
 
 from smmseg.image import Array
-from smmseg.registration.agreement import Agreement, agreement
 from smmseg.registration.ensemble import Alignment, Effort, align_by_mixture
 from smmseg.registration.motion import magnification
+from smmseg.registration.nmi import align_by_nmi
 from smmseg.registration.pyramid import Pyramid
 from smmseg.registration.sampling import NoOverlapError, View
-from smmseg.registration.search import coarsest_pixel
+from smmseg.registration.search import pixel_for
 from smmseg.settings import RegisterSettings
 
-ROUGH = {2: Effort(2000, 12, 0.05), 3: Effort(5000, 12, 0.05)}
-ROUGH_LEVELS = 2  # The coarsest levels, on which pairs lock on.
-ROUGH_CLASSES = 3
-FINE_STEPS, FINE_TOLERANCE = 8, 0.01
-THOROUGH_STEPS = 60
-BUDGET = 90_000
+COARSEST = {2: 32, 3: 20}  # Pixels across the first level of a fit that no search has prepared.
+MIDDLE = {2: 128, 3: 48}  # The same after a search, and where agreement is judged.
+BUDGET = 90_000  # Points times images at full resolution, for small images.
+STEPS, UNPREPARED_STEPS = 8, 60
+TOLERANCE, COARSE_TOLERANCE = 0.01, 0.03
+DEBUG = False
 
 
-def pixel_sizes(pyramids: list[Pyramid], poses: Array) -> list[float]:
-    """Return the resolutions, from a thumbnail's down to that of the least detailed image."""
-    pairs = zip(pyramids, poses, strict=True)
-    finest = max(pyramid.finest.spacing.min() / magnification(pose) for pyramid, pose in pairs)
-    halvings = max(round(log2(coarsest_pixel(pyramids) / finest) - 0.1), 0)
-    return [float(finest * 2**level) for level in range(halvings, -1, -1)]
+def refine(pyramids: Sequence[Pyramid], poses: Array, settings: RegisterSettings) -> Array:
+    """Return the poses of a group after fitting it level by level.
 
-
-def lock_on(pair: list[Pyramid], pose: Array, settings: RegisterSettings) -> Array:
-    """Return the pose of the second image in the first one's space, roughly, from a guess."""
-    poses = np.array([np.eye(len(pose)), pose])
-    settings = replace(settings, classes=min(settings.classes, ROUGH_CLASSES))
-    with suppress(NoOverlapError):
-        for pixel in pixel_sizes(pair, poses)[:ROUGH_LEVELS]:
-            poses = _align(View(pair, poses, pixel), settings, ROUGH[pair[0].dims]).poses
-    return np.asarray(poses[1] @ np.linalg.inv(poses[0]))
-
-
-def judge(pair: list[Pyramid], pose: Array, enough: float) -> Agreement:
-    """Return the best agreement of a pair at middle resolutions, stopping at `enough` evidence."""
-    poses, best = np.array([np.eye(len(pose)), pose]), Agreement(-np.inf)
-    for pixel in pixel_sizes(pair, poses)[: ROUGH_LEVELS + 1][:-3:-1]:
-        best = max(best, agreement(View(pair, poses, pixel)))
-        if best.evidence >= enough:
-            break
-    return best
-
-
-def refine(pyramids: list[Pyramid], poses: Array, settings: RegisterSettings) -> Array:
-    """Return the poses of a group after fitting it jointly, level by level.
-
-    The descent ends early at a level that is less precise than the last, as in blurred or very
-    noisy images.
+    The descent ends at a level that is less precise than the last, as in blurred or noisy images.
     """
-    sizes = pixel_sizes(pyramids, poses)
-    if settings.search:
-        sizes = sizes[min(ROUGH_LEVELS, max(len(sizes) - 2, 0)) :]
-    samples = _samples(pyramids, settings)
-    steps = FINE_STEPS if settings.search and settings.compare == "contrast" else THOROUGH_STEPS
+    across = (MIDDLE if settings.search else COARSEST)[pyramids[0].dims]
+    align = align_by_nmi if settings.method == "nmi" else align_by_mixture
+    prepared = settings.search and settings.compare == "contrast" and settings.method != "nmi"
+    samples, steps = _samples(pyramids, settings), STEPS if prepared else UNPREPARED_STEPS
+    sizes = _pixel_sizes(pyramids, poses, pixel_for(pyramids, across))
+    efforts = [Effort(samples // 4, steps, COARSE_TOLERANCE)] * (len(sizes) - 1)
     best = Alignment(poses, -np.inf)
-    for pixel in sizes:
-        last = pixel == sizes[-1]
-        effort = (
-            Effort(samples, steps, FINE_TOLERANCE) if last else Effort(samples // 4, steps, 0.03)
-        )
+    for pixel, effort in zip(sizes, [*efforts, Effort(samples, steps, TOLERANCE)], strict=True):
         with suppress(NoOverlapError):
-            found = _align(View(pyramids, best.poses, pixel), settings, effort)
+            found = align(View(pyramids, best.poses, pixel), settings, effort)
             if DEBUG:
                 print(pixel, found.precision)
-            if found.precision < best.precision and settings.compare == "contrast":
+            if prepared and found.precision < best.precision:
                 break
             best = found
     return best.poses
 
 
-DEBUG = False
+def _pixel_sizes(pyramids: Sequence[Pyramid], poses: Array, coarsest: float) -> list[float]:
+    """Return the resolutions from about `coarsest` down to that of the least detailed image."""
+    pairs = zip(pyramids, poses, strict=True)
+    finest = max(pyramid.finest.spacing.min() / magnification(pose) for pyramid, pose in pairs)
+    halvings = max(round(log2(coarsest / finest)), 0)
+    return [float(finest * 2**level) for level in range(halvings, -1, -1)]
 
 
-def _samples(pyramids: list[Pyramid], settings: RegisterSettings) -> int:
+def _samples(pyramids: Sequence[Pyramid], settings: RegisterSettings) -> int:
     """Return the points to compare: more for fewer images, and for larger ones."""
     if settings.samples != "auto":
         return settings.samples
     pixels = min(pyramid.finest.values.size for pyramid in pyramids)
-    return int(BUDGET / len(pyramids) * np.clip((pixels / 2**16) ** 0.5, 1, 4))
-
-
-def _align(view: View, settings: RegisterSettings, effort: Effort) -> Alignment:
-    return align_by_mixture(view, settings, effort)
+    return int(BUDGET / len(pyramids) * np.clip((pixels / 2**16) ** 0.5, 1, 3))

@@ -3,6 +3,7 @@
 It correlates the orientation of edges, which is the same whichever side of an edge is brighter.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import combinations, permutations, product
@@ -14,11 +15,47 @@ from smmseg.registration.motion import affine, exponential, generators
 from smmseg.registration.pyramid import Pyramid
 from smmseg.settings.registration import MotionModel
 
-THUMBNAIL = {2: 36, 3: 20}  # Pixels across the smaller image of a pair.
 LARGEST_CANVAS = {2: 512, 3: 64}
-NEAR_TURNS = {2: (8, 32), 3: (15, 15)}  # The step and the limit, in degrees.
-FAR_TURNS = {2: (6, 180), 3: (18, 45)}
+WHITENING = 3.0  # Variation slower than a Gaussian of so many pixels is left out.
 ZOOMS = 2 ** (np.array([-5, -4, -3, -2, -1, 1, 2, 3, 4, 5]) / 5)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """One attempt to lock a pair of images on to each other.
+
+    Attributes:
+        across: The size of the thumbnails, in pixels across the smaller image.
+        step: Degrees between the rotations tried.
+        limit: The largest rotation, in degrees.
+        matches: The sizes, like `across`, at which block matching then follows a peak.
+        faint: The gradient at which an edge counts half, as a share of the mean gradient.
+        guesses: How many of the best peaks are followed.
+        far: Whether to try quarter turns too, and zooms if the model has them.
+    """
+
+    across: int
+    step: int
+    limit: int
+    matches: tuple[int, ...]
+    faint: float = 1.0
+    guesses: int = 1
+    far: bool = False
+
+
+# First quick. Then on faint detail, which is all that survives a change of lighting. Then far.
+SWEEPS = {
+    2: (
+        Sweep(32, 8, 32, (32, 52, 80)),
+        Sweep(100, 3, 33, (80, 128), faint=0.3, guesses=2),
+        Sweep(44, 6, 180, (32, 52, 80), faint=1.5, guesses=3, far=True),
+    ),
+    3: (
+        Sweep(16, 15, 15, (16, 16, 26)),
+        Sweep(28, 10, 15, (26, 40), faint=0.3, guesses=2),
+        Sweep(16, 15, 45, (16, 16, 26), guesses=3, far=True),
+    ),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,24 +66,26 @@ class Peak:
     height: float
 
 
-def coarsest_pixel(pyramids: list[Pyramid]) -> float:
-    """Return the pixel size at which the smallest of the images is a thumbnail."""
-    dims = pyramids[0].dims
-    return float(min(pyramid.volume for pyramid in pyramids) ** (1 / dims) / THUMBNAIL[dims])
+def pixel_for(pyramids: Sequence[Pyramid], across: int) -> float:
+    """Return the pixel size at which the smallest image is so many across, if it has as many."""
+    length = min(pyramid.volume for pyramid in pyramids) ** (1 / pyramids[0].dims)
+    return float(max(length / across, *(pyramid.finest.spacing.min() for pyramid in pyramids)))
 
 
 class Search:
     """Finds candidate poses for pairs of images, and keeps the spectra that pairs share."""
 
-    def __init__(self, model: MotionModel, dims: int, wide: bool) -> None:
-        self._trials = _trials(model, dims, wide)
-        self._detail = 1.5 if wide and (dims == 2 or model == "translation") else 1
-        self._spectrum = lru_cache(maxsize=0 if wide else 128)(self._compute_spectrum)
+    def __init__(self, sweep: Sweep, model: MotionModel, dims: int) -> None:
+        self._sweep = sweep
+        self._trials = _trials(sweep, model, dims)
+        self._spectrum = lru_cache(maxsize=80 if len(self._trials) < 10 else 0)(
+            self._compute_spectrum
+        )
 
     def peaks(self, first: Pyramid, second: Pyramid) -> list[Peak]:
-        """Return the best shift under each trial, best first."""
-        pixel, canvas = _canvas(first, second, self._detail)
-        fixed = self._spectrum(first, 0, pixel, canvas).conj()
+        """Return the sweep's guesses, best first. Each is the best shift under its trial."""
+        pixel, canvas = _canvas(first, second, self._sweep)
+        fixed = self._spectrum(first, 0, pixel, canvas).conj() * _high_pass(canvas)
         peaks = []
         for trial, linear in enumerate(self._trials):
             product = (fixed * self._spectrum(second, trial, pixel, canvas)).sum(axis=0)
@@ -55,7 +94,7 @@ class Search:
             shift = ((best + half) % canvas - half) * pixel
             pose = affine(linear, second.centre + linear @ (shift - first.centre))
             peaks.append(Peak(pose, float(scores[best])))
-        return sorted(peaks, key=lambda peak: -peak.height)
+        return sorted(peaks, key=lambda peak: -peak.height)[: self._sweep.guesses]
 
     def _compute_spectrum(
         self, pyramid: Pyramid, trial: int, pixel: float, canvas: tuple[int, ...]
@@ -63,37 +102,51 @@ class Search:
         pose = affine(self._trials[trial], pyramid.centre)
         level, points = pyramid.level(pixel / 1.2, pose), _canvas_points(canvas) * pixel
         inside = np.flatnonzero(level.covers(pose, points))
-        channels = orientations(level.sample(pose, points.take(inside, axis=1))[1])
+        channels = orientations(
+            normals(level.sample(pose, points.take(inside, axis=1))[1], self._sweep.faint)
+        )
         channels -= channels.sum(axis=1, keepdims=True) / max(len(inside), 1)
         field = np.zeros((len(channels), points.shape[1]), np.float32)
         field[:, inside] = channels / (np.linalg.norm(channels) + 1e-12)
         return np.fft.rfftn(field.reshape(-1, *canvas), axes=range(1, len(canvas) + 1))
 
 
-def orientations(gradients: Array) -> Array:
-    """Return the traceless part of n nᵀ as channels, for (dims, N) gradients.
+def normals(gradients: Array, faint: float) -> Array:
+    """Return (dims, N) gradients at unit length, fading to 0 below `faint` times their mean."""
+    energy = np.einsum("an,an->n", gradients, gradients)
+    typical = np.sqrt(energy).sum() / max(len(energy), 1)
+    return np.asarray(gradients / np.sqrt(energy + (faint * typical) ** 2 + 1e-30))
 
-    n is the unit normal of a strong edge and fades to 0 for a weak one. The dot product of two
-    results is cos² θ − 1/dims for strong edges at an angle θ, so 0 on average for unrelated ones.
+
+def orientations(normals: Array) -> Array:
+    """Return the traceless part of n nᵀ as channels, which n and −n share.
+
+    For unit normals at an angle θ, the channels have the dot product cos² θ − 1/dims.
     """
-    dims, count = gradients.shape
-    squares = gradients * gradients
-    energy = squares.sum(axis=0)
-    typical = np.sqrt(energy).sum() / max(count, 1)
+    squares = normals * normals
     diagonal = [
-        (squares[:i].sum(axis=0) - i * squares[i]) / (i * i + i) ** 0.5 for i in range(1, dims)
+        (squares[:axis].sum(axis=0) - axis * squares[axis]) / (axis * axis + axis) ** 0.5
+        for axis in range(1, len(normals))
     ]
-    mixed = [2**0.5 * a * b for a, b in combinations(gradients, 2)]
-    return np.asarray(np.array(diagonal + mixed) / (energy + (0.5 * typical) ** 2 + 1e-30))
+    return np.array(diagonal + [2**0.5 * a * b for a, b in combinations(normals, 2)])
 
 
-def _canvas(first: Pyramid, second: Pyramid, detail: float) -> tuple[float, tuple[int, ...]]:
+@lru_cache(maxsize=4)
+def _high_pass(canvas: tuple[int, ...]) -> Array:
+    """Return the filter that sharpens peaks, by leaving out directions that whole regions share."""
+    frequencies = np.ix_(*map(np.fft.fftfreq, canvas[:-1]), np.fft.rfftfreq(canvas[-1]))
+    squares = sum(frequency**2 for frequency in frequencies)
+    return np.asarray(1 - np.exp(-2 * (np.pi * WHITENING) ** 2 * squares), np.float32)
+
+
+def _canvas(first: Pyramid, second: Pyramid, sweep: Sweep) -> tuple[float, tuple[int, ...]]:
     """Return a pixel size and a shape that holds the larger image and half of the smaller."""
     levels = first.finest, second.finest
     extents = np.array([np.abs(level.to_space[:-1, :-1]) @ level.shape for level in levels])
     span = extents.max(axis=0) + extents.min(axis=0) / 2
     affordable = span.prod() ** (1 / first.dims) / LARGEST_CANVAS[first.dims]
-    pixel = max(coarsest_pixel([first, second]) / detail, affordable)
+    wanted = max(pixel_for([first, second], sweep.across), affordable)
+    pixel = 2 ** (round(4 * np.log2(wanted)) / 4)  # Rounded, so that pairs share their spectra.
     return pixel, tuple(_quick_length(length) for length in span / pixel)
 
 
@@ -108,15 +161,15 @@ def _canvas_points(canvas: tuple[int, ...]) -> Array:
 
 
 @cache
-def _trials(model: MotionModel, dims: int, wide: bool) -> list[Array]:
+def _trials(sweep: Sweep, model: MotionModel, dims: int) -> list[Array]:
     """Return the linear maps to try, the identity first."""
     if model == "translation":
         return [np.eye(dims)]
-    near = _rotations(dims, *NEAR_TURNS[dims])
-    if not wide:
-        return near
-    zoomed = [] if model == "rigid" else [zoom * turn for zoom in ZOOMS for turn in near]
-    return _rotations(dims, *FAR_TURNS[dims]) + _quarter_turns(dims) + zoomed
+    trials = _rotations(dims, sweep.step, sweep.limit)
+    if sweep.far:
+        zooms = [] if model == "rigid" else ZOOMS
+        trials += _quarter_turns(dims) + [zoom * turn for zoom in zooms for turn in trials[:7]]
+    return trials
 
 
 def _rotations(dims: int, step: int, limit: int) -> list[Array]:

@@ -31,17 +31,23 @@ def spline(values: Array, indices: Array) -> Array:
     return result
 
 
+def basis(fractions: Array) -> tuple[Array, Array]:
+    """Return the weights of the four taps and their derivatives, (..., 4, N) for (..., N)."""
+    powers = np.ones((*fractions.shape[:-1], 4, fractions.shape[-1]), np.float32)
+    _, linear, square, cube = powers.swapaxes(0, -2)
+    linear[...] = fractions
+    np.multiply(linear, linear, out=square)
+    np.multiply(square, linear, out=cube)
+    return WEIGHTS @ powers, SLOPES @ powers[..., :3, :]
+
+
 def _block(values: Array, indices: Array) -> list[Array]:
     strides, offsets, highest = _layout(values.shape)
     inside = np.minimum(np.maximum(indices, 1), highest)
     cells = np.floor(inside)
-    powers = np.ones((len(indices), 4, indices.shape[1]), np.float32)
-    powers[:, 1] = inside - cells
-    powers[:, 2] = powers[:, 1] * powers[:, 1]
-    powers[:, 3] = powers[:, 2] * powers[:, 1]
     taps = values.take((strides @ cells).astype(np.intp) + offsets, mode="wrap")
     sums = [taps.astype(np.float32, copy=False)]
-    for weights, slopes in zip(WEIGHTS @ powers, SLOPES @ powers[:, :3], strict=True):
+    for weights, slopes in zip(*basis(inside - cells), strict=True):
         derivative = np.einsum("t...n,tn->...n", sums[0], slopes)
         sums = [*(np.einsum("t...n,tn->...n", part, weights) for part in sums), derivative]
     return sums

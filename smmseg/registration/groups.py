@@ -1,0 +1,65 @@
+"""Fit a tree of images jointly, in groups of bounded size that share an anchor.
+
+A small ensemble is one group. A series keeps its anchor for as long as its frames still match it,
+so that errors do not add up from group to group, and then moves the anchor on.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+
+import numpy as np
+
+from smmseg.image import Array
+from smmseg.registration.agreement import CERTAIN
+from smmseg.registration.forest import Link
+from smmseg.registration.linking import judged
+from smmseg.registration.pyramid import Pyramid
+from smmseg.registration.sampling import View
+from smmseg.registration.schedule import COARSEST, refine
+from smmseg.registration.search import pixel_for
+from smmseg.settings import RegisterSettings
+
+GROUP_OVERLAP = 0.35  # The least share of the smallest image that a whole group must cover.
+ANCHOR_OVERLAP = 0.6
+
+
+def fit_groups(
+    pyramids: Mapping[int, Pyramid],
+    root: int,
+    links: Iterable[Link],
+    settings: RegisterSettings,
+    on_placed: Callable[[], None],
+) -> dict[int, Array]:
+    """Return the pose of each image in the root's space, given links that lead out from it."""
+    poses = {root: np.eye(pyramids[root].dims + 1)}
+    size = 2 if settings.method == "nmi" else settings.group_size
+
+    def fit(group: list[int]) -> None:
+        anchor = poses[group[0]]
+        start = np.array([poses[image] for image in group]) @ np.linalg.inv(anchor)
+        found = refine([pyramids[image] for image in group], start, settings)
+        for image, pose in zip(group[1:], found[1:], strict=True):
+            poses[image] = pose @ np.linalg.solve(found[0], anchor)
+            on_placed()
+
+    def has_room(group: list[int]) -> bool:
+        members = [pyramids[image] for image in group]
+        pixel = pixel_for(members, COARSEST[members[0].dims])
+        view = View(members, np.array([poses[image] for image in group]), pixel)
+        return len(group) == 2 or (len(group) <= size and view.overlap() >= GROUP_OVERLAP)
+
+    def still_anchors(anchor: int, image: int) -> bool:
+        pose = poses[image] @ np.linalg.inv(poses[anchor])
+        found = judged(pyramids, (anchor, image), pose).agreement
+        return found.evidence >= CERTAIN and found.overlap >= ANCHOR_OVERLAP
+
+    group = [root]
+    for link in links:
+        parent, child = link.pair
+        poses[child] = link.pose @ poses[parent]
+        if not has_room([*group, child]):
+            fit(group)
+            poses[child] = link.pose @ poses[parent]
+            group = [group[0] if still_anchors(group[0], parent) else parent]
+        group.append(child)
+    fit(group)
+    return poses

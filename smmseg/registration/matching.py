@@ -1,0 +1,78 @@
+"""Block matching, which turns a guess of the search into a pose that the mixture can finish.
+
+It sees several pixels further than a gradient does, so it also finds the stretch and shear that
+the search does not try.
+"""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from smmseg.image import Array
+from smmseg.mixture import Window
+from smmseg.registration.motion import Motion
+from smmseg.registration.sampling import Lattice, View
+from smmseg.registration.search import normals, orientations
+from smmseg.registration.transform import mapped
+from smmseg.settings.registration import MotionModel
+
+REACH = {2: 4, 3: 2}  # The largest displacement of a block, in steps of the lattice.
+BLOCKS = {2: 6, 3: 4}  # Along each axis.
+ROUNDS = 12
+
+
+def match_blocks(view: View, lattice: Lattice, model: MotionModel, faint: float) -> Array:
+    """Return a better pose for the second image of a view. `faint` is as for `normals`."""
+    points, grid = lattice.points(), lattice.shape
+    dims, reach = len(grid), REACH[len(grid)]
+    first, second = _fields(view, points, faint)
+    padded = np.pad(second, [(0, 0)] + [(reach, reach)] * dims)
+    shifted = sliding_window_view(padded, grid, axis=tuple(range(1, dims + 1)))
+    scores = _block_means(np.einsum("c...,c...->...", first, shifted), grid)
+    shifts = np.indices((2 * reach + 1,) * dims).reshape(dims, -1) - reach
+    votes = np.maximum(scores.reshape(shifts.shape[1], -1), 0).astype(float) ** 2
+    motion = Motion.at(_block_means(points, grid), model)
+    velocities = np.linalg.solve(lattice.matrix[:-1, :-1], motion.velocities)
+    return np.asarray(view.poses[1] @ motion.matrices(_consensus(votes, shifts, velocities)))
+
+
+def _fields(view: View, points: Array, faint: float) -> Array:
+    """Return the orientations of each image, less their local mean: shape (2, C, *grid)."""
+    _, gradients, valid = view.sample(points)
+    weights = valid.reshape(2, 1, *points.shape[1:]).astype(np.float32)
+    fields = np.array([orientations(normals(image, faint)) for image in gradients * valid[:, None]])
+    fields = fields.reshape(2, -1, *points.shape[1:])
+    window = Window.box([REACH[len(points)] - 1] * len(points))
+    fields -= window.sum(fields) * (weights / np.maximum(window.sum(weights), 1))
+    return fields
+
+
+def _block_means(fields: Array, grid: tuple[int, ...]) -> Array:
+    """Average over blocks of the trailing grid axes."""
+    for length in grid:
+        blocks = min(BLOCKS[len(grid)], length)
+        members = np.arange(length)[:, None] * blocks // length == np.arange(blocks)
+        shares = (members / members.sum(axis=0)).astype(fields.dtype)
+        fields = np.moveaxis(fields, -len(grid), -1) @ shares
+    return fields
+
+
+def _consensus(votes: Array, shifts: Array, velocities: Array) -> Array:
+    """Return the motion that the blocks' votes favour, by mean shift with a narrowing kernel.
+
+    Args:
+        votes: Shape (S, B): how well each block matches at each shift.
+        shifts: Shape (dims, S).
+        velocities: Shape (M, dims, B): how each parameter shifts each block.
+    """
+    step = np.zeros(len(velocities))
+    flat = velocities.reshape(len(step), -1)
+    half_squares = (shifts * shifts).sum(axis=0)[:, None] / 2
+    for width in np.geomspace(shifts.max() * 0.6, 0.6, ROUNDS):
+        expected = (step @ flat).reshape(len(shifts), -1)
+        closeness = shifts.T @ expected - half_squares - (expected * expected).sum(axis=0) / 2
+        weights = votes * np.exp(closeness / width**2)
+        totals = weights.sum(axis=0)
+        normal = (velocities * totals).reshape(flat.shape) @ flat.T
+        normal += (1e-3 * normal.diagonal().mean() + 1e-30) * np.eye(len(step))
+        step += np.linalg.solve(normal, flat @ (shifts @ weights - totals * expected).ravel())
+    return step
