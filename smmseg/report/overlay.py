@@ -79,7 +79,7 @@ def _panel(array: Array, view: _View, sizes: Array, centre: list[int]) -> Array:
     """Return the view's plane through `centre`, with `sizes` pixels along the grid's axes."""
     axes = view.down[0], view.across[0]
     depth = [position for axis, position in enumerate(centre) if axis not in axes]
-    panel = np.moveaxis(array, axes, (-2, -1))[*depth]
+    panel: Array = np.moveaxis(array, axes, (-2, -1))[*depth]
     for side, (axis, direction) in enumerate((view.down, view.across)):
         nearest = (2 * np.arange(sizes[axis]) + 1) * array.shape[axis] // (2 * sizes[axis])
         panel = panel[(slice(None),) * side + (nearest[::direction],)]

@@ -7,6 +7,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from smmseg.errors import OutputError
@@ -54,6 +55,22 @@ class Destination:
             self._check_replaceable()  # Another run may have finished since `check`.
             yield
 
+    @contextmanager
+    def staging(self) -> Iterator[Path]:
+        """Yield a hidden folder to write the outputs in, by name, and then move them into place.
+
+        It is `writing` for outputs that share a folder. If the disk fills up before the last is
+        written, none appears and earlier results stay as they were.
+        """
+        folder = self.outputs[0].parent
+        with self.writing(), TemporaryDirectory(".part", ".smmseg-", folder) as stage:
+            try:
+                yield Path(stage)
+            except OutputError as error:
+                raise OutputError(str(error).replace(stage, str(folder))) from None
+            for path in reversed(self.outputs):  # The record goes first.
+                Path(stage, path.name).replace(path)
+
     def discard(self, earlier: Sequence[Path]) -> None:
         """Remove an earlier run's outputs, but for those that this job reads or will replace."""
         for path in set(earlier) - set(self.files):
@@ -70,8 +87,8 @@ class Destination:
     def _check_replaceable(self) -> None:
         existing = [path for path in self.outputs if path.exists()]
         for path in existing:
-            if path.is_dir():
-                raise OutputError(f"{path}: is a folder; choose another output with -o")
+            if not path.is_file():
+                raise OutputError(f"{path}: is not a regular file; choose another output with -o")
             if self._is_input(path):
                 raise OutputError(f"{path}: is an input; choose another output with -o")
         if existing and self.record and not self.overwrite:

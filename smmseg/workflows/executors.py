@@ -1,5 +1,6 @@
 """Many jobs, on the cores of this machine or on a Dask cluster."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -115,6 +116,7 @@ def _cluster(address: str) -> Iterator[futures.Executor]:
         from distributed import Client
     except ImportError:
         raise SettingsError("--scheduler needs Dask: pip install 'smmseg[dask]'") from None
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # It logs lost links at length.
     try:
         client = Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:

@@ -151,12 +151,12 @@ def run(job: Job, progress: Callable[[int, int], None] | None = None) -> Outcome
         "fingerprint": fingerprint,
         "outputs": {kind: path.name for kind, path in paths.items()},
     } | _findings(image.geometry, result)
-    with destination.writing():
-        if destination.record:
-            stale = _recorded(job.prefix, read_record(destination.record))
-            write_text(destination.record, json.dumps(report, indent=2) + "\n")
-            destination.discard(stale)
-        _write(paths, image, result)
+    with destination.staging() as stage:
+        if record := destination.record:
+            write_text(stage / record.name, json.dumps(report, indent=2) + "\n")
+        _write({kind: stage / path.name for kind, path in paths.items()}, image, result)
+        if record:
+            destination.discard(_recorded(job.prefix, read_record(record)))
     return Outcome(report, destination.outputs)
 
 

@@ -1,4 +1,5 @@
 import json
+import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -33,7 +34,8 @@ def test_a_picture_gets_labels_an_overlay_and_a_report(smmseg, noisy, stripes):
 
 
 def test_the_choice_of_k_is_reported_unless_quiet(smmseg, noisy):
-    assert "3" in smmseg("segment", noisy("a.png")).err
+    said = smmseg("segment", noisy("a.png")).err
+    assert f"K = {json.loads((OUT / 'a_report.json').read_text())['settings']['classes']}" in said
     quiet = smmseg("segment", "a.png", "-q")
     assert (quiet.code, quiet.out, quiet.err) == (0, "", "")
 
@@ -131,6 +133,19 @@ def test_running_again_replaces_all_the_results(smmseg, noisy):
     assert smmseg("segment", Path("a.png").absolute(), "-k", 2).code == 0
     assert read(OUT / "a_labels.png").max() == 2
     assert names(OUT) == ["a_labels.png", "a_overlay.png", "a_report.json"]
+
+
+def test_a_full_disk_leaves_the_earlier_results_as_they_were(smmseg, noisy):
+    smmseg("segment", noisy("a.png"), "-k", 3)
+    before = {path: path.read_bytes() for path in OUT.iterdir()}
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4000, limits[1]))  # All fit but the overlay.
+    try:
+        run = smmseg("segment", "a.png", "-k", 2)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert run.refused("smmseg-out/a_overlay.png: cannot be written")
+    assert {path: path.read_bytes() for path in OUT.iterdir()} == before
 
 
 def test_of_simultaneous_runs_with_one_stem_only_one_writes(tmp_path, noisy):
