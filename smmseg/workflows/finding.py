@@ -43,7 +43,7 @@ def find_images(inputs: Sequence[Path], pattern: str | None, companions: Sequenc
     """
     folders, named = _output_folders(inputs), set(inputs)
     reasons = {path: _reason_to_skip(path, path in named, pattern) for path in folders}
-    candidates = [path for path, reason in reasons.items() if not reason]
+    candidates = dict.fromkeys(path for path, reason in reasons.items() if not reason)
     helpers = {
         os.path.realpath(helper)
         for path in candidates
@@ -54,7 +54,7 @@ def find_images(inputs: Sequence[Path], pattern: str | None, companions: Sequenc
         header = source_files(path)[0]
         if os.path.realpath(header) in helpers:
             reasons[path] = "mask, channel or prior of another image"
-        elif header != path and header in folders:
+        elif header != path and header in candidates:
             reasons[path] = "second file of an Analyze pair"
 
     skipped: dict[str, list[Path]] = {}

@@ -39,15 +39,16 @@ def is_selected(path: Path, pattern: str) -> bool:
 def companion(pattern: str, image: Path) -> Path:
     """Return the absolute path of the mask, channel or prior that a pattern gives an image.
 
-    A pattern may hold {stem}, {subject} and {dir}. It is looked for beside the image, and then
-    from the working folder. A name without them is an ordinary path.
+    A pattern may hold {stem}, {base}, {subject} and {dir}. It is looked for beside the image,
+    and then from the working folder. A name without them is an ordinary path.
     """
-    folder = image.absolute().parent
-    fields = {"stem": stem(image), "subject": subject(stem(image)), "dir": str(folder)}
+    folder, name = image.absolute().parent, stem(image)
+    base = name.rpartition("_")[0] or name
+    fields = {"stem": name, "base": base, "subject": subject(name), "dir": str(folder)}
 
     def value(field: re.Match[str]) -> str:
         if field[1] not in fields:
-            known = ", ".join(f"{{{name}}}" for name in fields)
+            known = ", ".join(f"{{{key}}}" for key in fields)
             raise SettingsError(f"{pattern}: unknown field {field[0]}; a pattern may hold {known}")
         return fields[field[1]]
 

@@ -134,6 +134,12 @@ def test_only_the_scans_of_ibsr_are_found(smmseg):
     for end in ("hdr", "img"):
         touch(f"raw/images/IBSR_01_ana.{end}", f"raw/segmentation/IBSR_01_segTRI_ana.{end}")
     assert found("raw") == {"raw/images/IBSR_01_ana.hdr": "images/IBSR_01_ana"}
+    assert list(found("raw", pattern="*.img")) == ["raw/images/IBSR_01_ana.img"]
+
+
+def test_another_contrast_is_not_an_image_of_its_own(smmseg):
+    touch(*(f"in/sub-{n}_{contrast}.nii" for n in (1, 2) for contrast in ("T1w", "T2w")))
+    assert list(found("in", companions=["{base}_T2w.nii"]).values()) == ["sub-1_T1w", "sub-2_T1w"]
 
 
 def test_no_two_images_share_an_output(smmseg):
