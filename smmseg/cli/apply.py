@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from smmseg.cli.console import say, show
-from smmseg.cli.options import DEFAULT_FOLDER, Overwrite, Quiet
+from smmseg.cli.console import show
+from smmseg.cli.options import DEFAULT_FOLDER, Overwrite, Quiet, option
+from smmseg.cli.register import exit_if_flagged
 
 
 def apply(
@@ -16,31 +17,21 @@ def apply(
     image: Annotated[Path, typer.Argument(metavar="IMAGE", help="The image to move.")],
     like: Annotated[
         Path | None,
-        typer.Option(
-            "--as",
-            metavar="REGISTERED_IMAGE",
-            help="Use this image's transform. The file itself is not needed.  [default: IMAGE]",
+        option(
+            "Transform", "Use this image's; by default IMAGE's own.", "--as", metavar="REGISTERED"
         ),
     ] = None,
     frame: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="Use the transform of this frame, page or band, from 1."),
+        int | None, option("Transform", "Use that of one frame or band, from 1.", metavar="N")
     ] = None,
-    labels: Annotated[
-        bool, typer.Option("--labels", help="IMAGE is a label map: keep its numbers exactly.")
-    ] = False,
     inverse: Annotated[
-        bool, typer.Option("--inverse", help="Go from the reference back to the registered image.")
+        bool, option("Transform", "Go from the reference to the registered image.", "--inverse")
+    ] = False,
+    labels: Annotated[
+        bool, option("Output", "IMAGE is a label map: keep its numbers exactly.", "--labels")
     ] = False,
     output: Annotated[
-        Path,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="PATH",
-            help="A folder, or the name of the image to write.",
-            rich_help_panel="Output",
-        ),
+        Path, option("Output", "A folder, or the name of the image to write.", "--output", "-o")
     ] = Path(DEFAULT_FOLDER),
     overwrite: Overwrite = False,
     quiet: Quiet = False,
@@ -69,8 +60,4 @@ def apply(
     applied = apply_file(job)
     if not quiet:
         show(str(applied.path))
-    flagged = [entry for entry in applied.entries if entry.ok is False]
-    for entry in flagged:
-        say(f"{entry.name} did not register: {entry.reason}")
-    if flagged:
-        raise typer.Exit(1)
+    exit_if_flagged(applied.entries)

@@ -1,70 +1,50 @@
 """`smmseg register`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from smmseg.cli.console import progress, say, show, show_table
-from smmseg.cli.options import DEFAULT_FOLDER, Overwrite, Quiet, with_settings
+from smmseg.cli.options import DEFAULT_FOLDER, Overwrite, Quiet, option, with_settings
 from smmseg.settings import RegisterSettings
 
 if TYPE_CHECKING:
-    from smmseg.io.transforms import TransformFile
+    from smmseg.io.transforms import Entry, TransformFile
 
 LONGEST_TABLE = 20
-
-
-def _switch(name: str, help: str) -> object:
-    return typer.Option(name, help=help, rich_help_panel="Output")
 
 
 @with_settings(RegisterSettings)
 def register(
     images: Annotated[
         list[Path],
-        typer.Argument(
-            metavar="IMAGE...", help="Two or more images, or one file of frames, pages or bands."
-        ),
+        typer.Argument(metavar="IMAGE", help="Two or more, or one file of frames, pages or bands."),
     ],
-    settings: RegisterSettings,
+    *,
     reference: Annotated[
         str | None,
-        typer.Option(
-            metavar="IMAGE|N",
-            help="The image whose grid the outputs are on: a file, or a number counted from 1.  "
-            "[default: the first]",
-            rich_help_panel="Input",
-        ),
+        option("Input", "The image to align to; by default the first.", metavar="IMAGE|N"),
     ] = None,
     mask: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE",
-            help="Fit only where this image, on the reference's grid, is nonzero.",
-            rich_help_panel="Input",
-        ),
+        Path | None, option("Input", "Fit only its nonzero part of the reference.", metavar="FILE")
     ] = None,
     output: Annotated[
         Path,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="DIR",
-            help="The folder to write to.",
-            rich_help_panel="Output",
-        ),
+        option("Output", "A folder or, for one file, its aligned copy's name.", "--output", "-o"),
     ] = Path(DEFAULT_FOLDER),
     transforms_only: Annotated[
-        bool, _switch("--transforms-only", "Write transforms.json, and no images.")
+        bool, option("Output", "Write transforms.json, and no images.", "--transforms-only")
     ] = False,
-    crop: Annotated[bool, _switch("--crop", "Cut the images to their common overlap.")] = False,
+    crop: Annotated[bool, option("Output", "Cut to the common overlap.", "--crop")] = False,
     scatter: Annotated[
-        bool, _switch("--scatter", "Plot the joint intensities before and after.")
+        bool, option("Output", "Also plot the joint intensities, before and after.", "--scatter")
     ] = False,
-    itk: Annotated[bool, _switch("--itk", "Write an ITK transform file for each image.")] = False,
+    itk: Annotated[bool, option("Output", "Also write ITK transform files.", "--itk")] = False,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
+    settings: RegisterSettings,
 ) -> None:
     """Align an ensemble of images, all at once.
 
@@ -76,11 +56,11 @@ def register(
       smmseg register t1.nii.gz t2.nii.gz flair.nii.gz -o aligned
       smmseg register timelapse.tif --model translation --crop
     """
-    from smmseg.workflows.register import RECORD, RegisterJob, register_files
+    from smmseg.workflows.register import RegisterJob, register_files
 
     job = RegisterJob(
         images=images,
-        folder=output,
+        output=output,
         settings=settings,
         reference=reference,
         mask=mask,
@@ -92,12 +72,18 @@ def register(
     )
     with progress("Registering", quiet) as advance:
         found = register_files(job, advance)
-    flagged = [entry for entry in found.images if not entry.ok]
     if not quiet:
         _show_motions(found)
-        show(f"{len(found.images) - len(flagged)} of {len(found.images)} ok: {output / RECORD}")
+        good = sum(bool(entry.ok) for entry in found.images)
+        show(f"\n{good} of {len(found.images)} registered. Wrote {job.record or output}")
     if crop and found.crop is None:
         say("warning: the images have no common overlap, so nothing was cropped")
+    exit_if_flagged(found.images)
+
+
+def exit_if_flagged(entries: Sequence["Entry"]) -> None:
+    """Give the reason for each image that did not register, and then exit code 1."""
+    flagged = [entry for entry in entries if entry.ok is False]
     for entry in flagged:
         say(f"{entry.name} did not register: {entry.reason}")
     if flagged:
@@ -122,4 +108,6 @@ def _show_motions(found: "TransformFile") -> None:
         )
         for entry in entries
     ]
-    show_table(("image", f"moved ({'mm' if grid.in_world_space else 'px'})", "score", ""), rows)
+    show_table(
+        ("image", f"moved ({'mm' if grid.in_world_space else 'px'})", "score", "verdict"), rows
+    )

@@ -20,7 +20,7 @@ from smmseg.image import Geometry
 from smmseg.io.atomic import write_text
 from smmseg.io.failures import blaming
 from smmseg.io.formats import AnyPath
-from smmseg.io.headers import Header
+from smmseg.io.headers import Header, NiftiHeader
 from smmseg.io.limits import MAX_PIXELS
 from smmseg.registration import Transform
 
@@ -47,6 +47,8 @@ class Grid(Struct, frozen=True, omit_defaults=True):
             raise ValueError(f"a grid may have at most {MAX_PIXELS:,} pixels")
         if self.world is not None and Transform(self.world).inverse().dims != 3:
             raise ValueError("a grid's world matrix must be 4x4")
+        if isinstance(self.header, NiftiHeader) and len(self.header.block) not in (348, 540):
+            raise ValueError("a NIfTI header has 348 or 540 bytes")
 
     @classmethod
     def of(cls, geometry: Geometry) -> Self:
@@ -100,6 +102,13 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """What messages call the image."""
         return self.path if self.frame is None else f"{self.path} #{self.frame}"
 
+    @property
+    def short_name(self) -> str:
+        """The end of the name, which is where those of an ensemble differ, for a caption."""
+        name = "/".join(PureWindowsPath(self.name).parts[-2:])
+        name = name if len(name) <= 30 else f"...{name[-28:]}"
+        return "".join(letter if letter.isprintable() else "?" for letter in name)
+
 
 class TransformFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The whole file.
@@ -112,6 +121,7 @@ class TransformFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
         crop: If outputs are cropped, the start and stop on each array axis of the reference.
         settings: The settings used.
         sources: The files, wherever they were named from, which tells one ensemble from another.
+        outputs: The names of the other files of the run, beside this one.
     """
 
     format: int | None = None
@@ -121,6 +131,7 @@ class TransformFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
     crop: list[tuple[Index, Index]] | None = None
     settings: dict[str, Any] = {}
     sources: list[str] = []
+    outputs: list[str] = []
 
     def __post_init__(self) -> None:
         sizes = {len(entry.matrix) - 1 for entry in self.images}

@@ -9,7 +9,7 @@ from smmseg.errors import InputError
 from smmseg.image import Array, Geometry, Mask
 
 FAILURE = 3.0  # A registration that is off by more pixels (or voxels) than this has failed.
-MOST_POINTS = 1 << 20
+MOST_POINTS = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def displacement(
     Args:
         estimate: T̂, shape (3, 3) or (4, 4).
         truth: T, of the same shape.
-        reference: The grid to average over. Past a million pixels, an even sample stands for it.
+        reference: The grid to average over. Past 512 x 512 pixels, an even sample stands for it.
         mask: The pixels of that grid to count. By default all count.
     """
     to_point = reference.index_to_point

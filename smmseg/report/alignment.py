@@ -6,7 +6,6 @@ reference's are magenta and an image's are green, so they add up to white where 
 
 from collections.abc import Sequence
 from itertools import combinations, product
-from pathlib import PurePath
 
 import numpy as np
 import PIL.Image
@@ -18,7 +17,8 @@ from smmseg.registration.resampling import Sampler
 from smmseg.registration.transform import mapped
 
 SIDE = 288  # The longest side of a view, in pixels.
-MOST_VIEWS = 12  # Images shown in 2-D; a volume takes three views.
+MOST_ROWS = 6  # Each holds the cards of two pictures, or of one volume.
+CONTRAST = 1.5  # The power that dims noise and texture beside the strong edges.
 CAPTION, GAP = 22, 8
 BACKGROUND, TEXT, WARNING = (40, 40, 40), (230, 230, 230), (255, 120, 90)
 
@@ -28,16 +28,17 @@ def before_and_after(images: Sequence[Image], found: TransformFile) -> Image:
     reference = found.images.index(found.reference)
     views = _views(images[reference].geometry)
     fixed = _edges(images[reference], views, [found.reference.transform.matrix])[0]
-    chosen = shown(found, MOST_VIEWS // min(len(views), 2), flagged_first=True)
+    columns = 2 if len(views) == 1 else 1
+    chosen = shown(found, MOST_ROWS * columns, flagged_first=True)
     cards = []
     for index in chosen:
         entry = found.images[index]
         moving = _edges(images[index], views, [np.eye(len(entry.matrix)), entry.transform.matrix])
         cards.append(_card(entry, [np.dstack([fixed, edges, fixed]) for edges in moving]))
     others = len(images) - 1
-    title = f"Magenta: {_short(found.reference)}. Green: each image. White: both."
+    title = f"Magenta: {found.reference.short_name}. Green: each image. White: both."
     title += f" {len(chosen)} of {others} are shown." if len(chosen) < others else ""
-    sheet = _sheet(title, cards, columns=min(len(cards), 2 if len(views) == 1 else 1))
+    sheet = _sheet(title, cards, min(len(cards), columns))
     return Image.from_array(np.asarray(sheet), channel_axis=-1)
 
 
@@ -83,7 +84,7 @@ def _edges(image: Image, views: Sequence[Array], matrices: Sequence[Array]) -> l
         slopes = [_slope(*sampler.linear(mapped(to_index, view))) for view in views]
         strip = np.hstack([np.pad(slope, ((0, height - len(slope)), (0, 0))) for slope in slopes])
         strong = np.quantile(strip[strip > 0], 0.97) if strip.any() else 1
-        strips.append((255 * np.minimum(strip / strong, 1)).astype(np.uint8))
+        strips.append((255 * np.minimum(strip / strong, 1) ** CONTRAST).astype(np.uint8))
     return strips
 
 
@@ -100,7 +101,7 @@ def _card(entry: Entry, overlays: Sequence[Array]) -> PIL.Image.Image:
     height, width, _ = overlays[0].shape
     pitch = max(width, SIDE) + GAP // 4
     card = PIL.Image.new("RGB", (2 * pitch, CAPTION + height), BACKGROUND)
-    captions = f"before: {_short(entry)}", "after" if entry.ok else "after: did not register"
+    captions = f"before: {entry.short_name}", "after" if entry.ok else "after: did not register"
     for column, (overlay, caption) in enumerate(zip(overlays, captions, strict=True)):
         card.paste(PIL.Image.fromarray(overlay), (column * pitch, CAPTION))
         _write(card, column * pitch, caption, TEXT if entry.ok else WARNING)
@@ -118,9 +119,3 @@ def _sheet(title: str, cards: Sequence[PIL.Image.Image], columns: int) -> PIL.Im
 
 def _write(picture: PIL.Image.Image, left: int, text: str, colour: tuple[int, int, int]) -> None:
     ImageDraw.Draw(picture).text((left, 4), text, colour, ImageFont.load_default(13))
-
-
-def _short(entry: Entry) -> str:
-    """Return the end of an image's name, which is where those of an ensemble differ."""
-    name = "/".join(PurePath(entry.name).parts[-2:])
-    return name if len(name) <= 30 else f"...{name[-28:]}"

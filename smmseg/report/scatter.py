@@ -1,6 +1,8 @@
 """The joint intensity scatter plot, before and after registration."""
 
+import warnings
 from collections.abc import Sequence
+from typing import BinaryIO
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,7 +14,9 @@ MOST_IMAGES = 6  # Beside the reference.
 DEVIATIONS = 2  # The radius of a component's ellipse.
 
 
-def scatter_plot(before: JointIntensities, after: JointIntensities, names: Sequence[str]) -> Figure:
+def save_scatter_plot(
+    file: BinaryIO, before: JointIntensities, after: JointIntensities, names: Sequence[str]
+) -> None:
     """Plot each image's values against the first image's, with the fitted components.
 
     Registration makes the cloud tight, so the lower row should be the narrower one.
@@ -27,7 +31,9 @@ def scatter_plot(before: JointIntensities, after: JointIntensities, names: Seque
             panel.set_ylabel(names[image], parse_math=False)
     for panel in axes[-1]:
         panel.set_xlabel(names[0], parse_math=False)
-    return figure
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # A letter that the font lacks becomes a box.
+        figure.savefig(file, format="png")
 
 
 def _draw(panel: Axes, cloud: JointIntensities, pair: list[int]) -> None:

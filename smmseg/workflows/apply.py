@@ -56,22 +56,22 @@ def apply_file(job: ApplyJob) -> Applied:
     stored = read_transforms(job.transforms)
     entries = _entries(job, stored)
     onto = entries[0] if job.inverse else stored.reference
-    frames = _read_frames(job, entries) if entries[0].frame and len(entries) > 1 else None
+    frames = _read_frames(job, entries) if len(entries) > 1 else None
     read = io.read_labels if job.labels else io.read_image
     images = frames.images if frames else [read(job.image)]
 
-    whole = frames.source.frame(0) if frames else replace(images[0], geometry=stored.geometry(onto))
-    as_labels = job.labels and not frames
-    suffix = io.label_suffix(whole.geometry) if as_labels else io.image_suffix(whole)
-    destination = _destination(
-        job, entries[0], f"{io.stem(job.image)}_on_{io.stem(onto.path)}", suffix
+    # The file's format must hold the grid, and unless it is one label map, the values as they are.
+    content = (
+        frames.source.frame(0) if frames else replace(images[0], geometry=stored.geometry(onto))
     )
+    held = content.geometry if job.labels and not frames else content
+    destination = _destination(job, entries[0], onto, io.image_suffix(held))
     path = destination.files[0]
-    io.check_format(path, whole.geometry if as_labels else whole, job.labels)
+    io.check_format(path, held, job.labels)
     destination.check()
 
     move = _backward if job.inverse else _forward
-    moved = thread_map(lambda pair: move(job, stored, *pair), zip(images, entries, strict=False))
+    moved = thread_map(lambda pair: move(job, stored, *pair), zip(images, entries, strict=True))
     with destination.writing():
         if destination.record:
             write_text(destination.record, dumps({"sources": destination.sources}, indent=2) + "\n")
@@ -99,7 +99,7 @@ def _entries(job: ApplyJob, stored: TransformFile) -> list[Entry]:
     entries = [entry for entry in stored.entries(path) if job.frame in (None, entry.frame)]
     if not entries:
         raise InputError(f"{job.transforms} has no frame {job.frame} of {path}")
-    return entries
+    return entries if entries[0].frame else entries[:1]
 
 
 def _read_frames(job: ApplyJob, entries: Sequence[Entry]) -> io.Frames:
@@ -112,11 +112,13 @@ def _read_frames(job: ApplyJob, entries: Sequence[Entry]) -> io.Frames:
     return frames
 
 
-def _destination(job: ApplyJob, entry: Entry, stem: str, suffix: str) -> Destination:
+def _destination(job: ApplyJob, entry: Entry, onto: Entry, suffix: str) -> Destination:
     named = filter(None, [job.transforms, job.image, job.like])
     inputs = [file for path in named for file in io.source_files(path)]
     if io.is_image_name(job.output) and not job.output.is_dir():
         return Destination([job.output], inputs)
+    frame = f"_{job.frame}" if job.frame else ""
+    stem = f"{io.stem(job.image)}_on_{io.stem(onto.path)}{frame}"
     path, record = (job.output / (stem + ending) for ending in (suffix, ".json"))
     route = f"{'to' if job.inverse else 'as'} {entry.name}"
     sources = [*identity([job.image, job.transforms]), route]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from smmseg.errors import InputError
-from smmseg.image import Image
+from smmseg.image import Geometry, Image
 from smmseg.io import Frames, image_suffix, read_frames, read_image, stem
 from smmseg.io.formats import suffix
 
@@ -50,14 +50,18 @@ class Ensemble:
         """The members' pixels."""
         return [member.image for member in self.members]
 
+    @property
+    def grid(self) -> Geometry:
+        """The reference's geometry."""
+        return self.members[self.reference].image.geometry
+
     def registered_names(self) -> list[str]:
         """Return each member's output file name, in a format that keeps the reference's header."""
         if self.frames:
             name = f"{stem(self.members[0].path)}_registered"
             return [name + image_suffix(self.frames.source.frame(0))] * len(self.members)
-        grid = self.members[self.reference].image.geometry
         return [
-            f"{member.stem}_registered{image_suffix(replace(member.image, geometry=grid))}"
+            f"{member.stem}_registered{image_suffix(replace(member.image, geometry=self.grid))}"
             for member in self.members
         ]
 

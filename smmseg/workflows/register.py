@@ -6,16 +6,14 @@ from functools import partial
 from pathlib import Path
 
 from smmseg.errors import InputError, OutputError
-from smmseg.image import Image, Mask
-from smmseg.io import conform, crop, read_mask, source_files, write_frames, write_image
-from smmseg.io.atomic import atomic
-from smmseg.io.formats import is_image_name
-from smmseg.io.itk import itk_space, write_itk
+from smmseg.image import Geometry, Mask
+from smmseg.io import check_format, conform, is_image_name, read_mask, source_files
 from smmseg.io.transforms import FORMAT, Entry, TransformFile, distinct_grids, write_transforms
 from smmseg.parallel import thread_map
-from smmseg.registration import Registration, Transform, joint_intensities, register, resample
+from smmseg.registration import Registration, register
 from smmseg.settings import RegisterSettings
-from smmseg.workflows.destination import Destination, identity
+from smmseg.workflows import register_outputs as outputs
+from smmseg.workflows.destination import Destination, identity, read_record
 from smmseg.workflows.ensemble import Ensemble, read_ensemble
 from smmseg.workflows.overlap import common_box
 
@@ -28,7 +26,7 @@ class RegisterJob:
 
     Attributes:
         images: The files. One alone is an ensemble of its frames, pages or bands.
-        folder: Where the outputs go.
+        output: A folder or, for one file alone, the name of its aligned copy.
         settings: How to register.
         reference: A file, or the number of an image from 1. The default is the first image.
         mask: A file that is nonzero on the part of the reference to fit.
@@ -40,7 +38,7 @@ class RegisterJob:
     """
 
     images: Sequence[Path]
-    folder: Path
+    output: Path
     settings: RegisterSettings
     reference: str | None = None
     mask: Path | None = None
@@ -50,65 +48,84 @@ class RegisterJob:
     itk: bool = False
     overwrite: bool = False
 
-
-Writer = Callable[[Path, TransformFile], None]
-"""Writes one output, given what was found."""
+    @property
+    def record(self) -> Path | None:
+        """Where transforms.json goes. A file that is named outright is written alone."""
+        named = is_image_name(self.output) and not self.output.is_dir()
+        return None if named else self.output / RECORD
 
 
 def register_files(
     job: RegisterJob, progress: Callable[[int, int], None] | None = None
 ) -> TransformFile:
     """Register the images and write every output, also when some image does not register."""
-    if is_image_name(job.folder) and not job.folder.is_dir():
-        raise OutputError(f"{job.folder}: register writes several files, so -o names a folder")
     ensemble = read_ensemble(job.images, job.reference)
-    mask = _read_mask(job.mask, ensemble) if job.mask else None
-    writers = {job.folder / name: writer for name, writer in _writers(job, ensemble).items()}
+    mask = _read_mask(job.mask, ensemble.grid) if job.mask else None
+    writers = _folder_writers(job, ensemble) if job.record else _file_writer(job, ensemble)
     paths = list(dict.fromkeys(member.path for member in ensemble.members))
     inputs = [file for path in filter(None, [*paths, job.mask]) for file in source_files(path)]
     sources = sorted(identity(paths))
-    destination = Destination(list(writers), inputs, job.folder / RECORD, sources, job.overwrite)
+    destination = Destination(list(writers), inputs, job.record, sources, job.overwrite)
     destination.check()
 
     result = register(
         ensemble.images, job.settings, reference=ensemble.reference, mask=mask, progress=progress
     )
-    found = _record(job, ensemble, result, sources)
+    found = _found(job, ensemble, result, destination)
     with destination.writing():
-        write_transforms(job.folder / RECORD, found)
-        thread_map(lambda path: writers[path](path, found), writers)
+        if job.record:
+            stale = _earlier_outputs(job.record, sources)
+            write_transforms(job.record, found)
+            destination.discard(stale)
+        each = map if ensemble.frames else thread_map  # Frames need the threads for their one file.
+        list(each(lambda path: writers[path](path, found), writers))
     return found
 
 
-def _read_mask(path: Path, ensemble: Ensemble) -> Mask:
-    grid = ensemble.members[ensemble.reference].image.geometry
+def _read_mask(path: Path, grid: Geometry) -> Mask:
     mask: Mask = conform(read_mask(path), grid, f"{path}: the mask").values[0]
     if not mask.any():
         raise InputError(f"{path}: the mask is empty")
     return mask
 
 
-def _record(
-    job: RegisterJob, ensemble: Ensemble, result: Registration, sources: list[str]
+def _folder_writers(job: RegisterJob, ensemble: Ensemble) -> dict[Path, outputs.Writer]:
+    writers = outputs.itk_writers(ensemble) if job.itk else {}
+    if not job.transforms_only:
+        for index, name in enumerate(ensemble.registered_names()):
+            writers[name] = partial(outputs.write_registered, ensemble, index)
+        writers["before_after.png"] = partial(outputs.write_comparison, ensemble)
+    if job.scatter:
+        writers["scatter.png"] = partial(outputs.write_scatter, ensemble, job.settings)
+    return {job.output / name: writer for name, writer in writers.items()}
+
+
+def _file_writer(job: RegisterJob, ensemble: Ensemble) -> dict[Path, outputs.Writer]:
+    if not ensemble.frames or job.transforms_only or job.scatter or job.itk:
+        raise OutputError(f"{job.output}: one image cannot hold these results; give -o a folder")
+    check_format(job.output, ensemble.frames.source.frame(0))
+    return {job.output: partial(outputs.write_registered, ensemble, 0)}
+
+
+def _found(
+    job: RegisterJob, ensemble: Ensemble, result: Registration, destination: Destination
 ) -> TransformFile:
     geometries = [image.geometry for image in ensemble.images]
     grids, positions = distinct_grids(geometries)
-    outputs = ensemble.registered_names()
+    names = ensemble.registered_names()
     entries = [
         Entry(
             path=str(member.path),
             frame=member.frame,
-            matrix=result.transforms[index].matrix.tolist(),
+            matrix=result.transforms[i].matrix.tolist(),
             ok=bool(verdict.ok),
             reason=verdict.reason,
             score=round(float(verdict.score), 3),
-            reference=index == ensemble.reference,
-            grid=positions[index],
-            output=None if job.transforms_only else outputs[index],
+            reference=i == ensemble.reference,
+            grid=positions[i],
+            output=None if job.transforms_only else names[i],
         )
-        for index, (member, verdict) in enumerate(
-            zip(ensemble.members, result.verdicts, strict=True)
-        )
+        for i, (member, verdict) in enumerate(zip(ensemble.members, result.verdicts, strict=True))
     ]
     trusted = [(g, e.transform) for g, e in zip(geometries, entries, strict=True) if e.ok]
     return TransformFile(
@@ -116,66 +133,15 @@ def _record(
         model=job.settings.model,
         images=entries,
         grids=grids,
-        crop=common_box(geometries[ensemble.reference], trusted) if job.crop else None,
+        crop=common_box(ensemble.grid, trusted) if job.crop else None,
         settings=asdict(job.settings),
-        sources=sources,
+        sources=list(destination.sources),
+        outputs=[path.name for path in destination.files],
     )
 
 
-def _writers(job: RegisterJob, ensemble: Ensemble) -> dict[str, Writer]:
-    """Return every output but the record, by file name."""
-    writers: dict[str, Writer] = {}
-    if not job.transforms_only:
-        writers["before_after.png"] = partial(_write_comparison, ensemble)
-        for index, name in enumerate(ensemble.registered_names()):
-            writers[name] = partial(_write_registered, ensemble, index)
-    if job.scatter:
-        writers["scatter.png"] = partial(_write_scatter, ensemble, job.settings)
-    if job.itk:
-        spaces = [itk_space(member.path, member.image.geometry) for member in ensemble.members]
-        for index, member in enumerate(ensemble.members):
-            writer = partial(_write_itk, spaces[ensemble.reference], spaces[index], index)
-            writers[f"{member.stem}_transform.tfm"] = writer
-    return writers
-
-
-def _write_registered(ensemble: Ensemble, index: int, path: Path, found: TransformFile) -> None:
-    """Write the file that holds one member, which for a frame holds all the others too."""
-    grid = ensemble.members[ensemble.reference].image.geometry
-
-    def moved(index: int) -> Image:
-        image, transform = ensemble.members[index].image, found.images[index].transform
-        return crop(resample(image, transform, grid), found.box)
-
-    if ensemble.frames:
-        write_frames(path, thread_map(moved, range(len(ensemble.members))), ensemble.frames)
-    else:
-        write_image(path, moved(index))
-
-
-def _write_itk(
-    fixed: Transform, moving: Transform, index: int, path: Path, found: TransformFile
-) -> None:
-    write_itk(path, moving @ found.images[index].transform @ fixed.inverse())
-
-
-def _write_comparison(ensemble: Ensemble, path: Path, found: TransformFile) -> None:
-    from smmseg.report.alignment import before_and_after
-
-    write_image(path, before_and_after(ensemble.images, found))
-
-
-def _write_scatter(
-    ensemble: Ensemble, settings: RegisterSettings, path: Path, found: TransformFile
-) -> None:
-    from smmseg.report.alignment import shown
-    from smmseg.report.scatter import MOST_IMAGES, scatter_plot
-
-    chosen = [ensemble.reference, *shown(found, MOST_IMAGES, flagged_first=False)]
-    images, entries = [ensemble.images[i] for i in chosen], [found.images[i] for i in chosen]
-    after = [entry.transform for entry in entries]
-    before = [Transform.identity(transform.dims) for transform in after]
-    clouds = (joint_intensities(images, transforms, settings) for transforms in (before, after))
-    figure = scatter_plot(*clouds, names=[Path(entry.name).name for entry in entries])
-    with atomic(path) as file:
-        figure.savefig(file, format="png")
+def _earlier_outputs(record: Path, sources: list[str]) -> list[Path]:
+    """Return what the last run on this ensemble wrote, which new transforms would contradict."""
+    earlier = read_record(record)
+    names = earlier.get("outputs", []) if earlier.get("sources") == sources else []
+    return [record.parent / Path(name).name for name in names]
