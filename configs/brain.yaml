@@ -5,4 +5,5 @@ segment:
   tissues: true
   partial_volumes: true
   bias_degree: 3
-  beta: 2
+  radial_bias: false
+  beta: 1.25

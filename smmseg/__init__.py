@@ -1,3 +1,62 @@
-"""Unsupervised image segmentation and ensemble registration with spatial mixture models."""
+"""Unsupervised image segmentation and ensemble registration with spatial mixture models.
+
+Names are imported on first use, so that the command line starts without NumPy.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from smmseg.errors import SmmsegError
+    from smmseg.image import Geometry, Image
+    from smmseg.io import read_image, read_labels, write_image, write_labels
+    from smmseg.io.config import load_config
+    from smmseg.metrics import evaluate
+    from smmseg.registration import Registration, Transform, register, resample
+    from smmseg.segmentation import Segmentation, segment
+    from smmseg.settings import RegisterSettings, SegmentSettings
 
 __version__ = "0.1.0"
+
+_MODULES = (
+    "errors",
+    "settings",
+    "image",
+    "segmentation",
+    "registration",
+    "metrics",
+    "io",
+    "io.config",
+)
+
+__all__ = [
+    "Geometry",
+    "Image",
+    "RegisterSettings",
+    "Registration",
+    "SegmentSettings",
+    "Segmentation",
+    "SmmsegError",
+    "Transform",
+    "evaluate",
+    "load_config",
+    "read_image",
+    "read_labels",
+    "register",
+    "resample",
+    "segment",
+    "write_image",
+    "write_labels",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name in __all__:
+            for module in (import_module(f"smmseg.{module}") for module in _MODULES):
+                if hasattr(module, name):
+                    return getattr(module, name)
+        raise AttributeError(f"module 'smmseg' has no attribute '{name}'")
+
+    def __dir__() -> list[str]:
+        return [*globals(), *__all__]

@@ -24,7 +24,6 @@ class Model:
         template: How densities are pooled over neighbours, if they are.
         scale_floor: Added to the variance of each channel: one number, or shape (D,).
         freedom_range: The bounds on ν. Equal bounds fix it.
-        constraint: Ties freshly fitted components together, given their moments.
         frozen: Whether the components stay as they are, so that only the priors adapt.
     """
 
@@ -32,7 +31,6 @@ class Model:
     template: Template | None = None
     scale_floor: Array | float = 1e-6
     freedom_range: tuple[float, float] = (1.0, 200.0)
-    constraint: Callable[[Components, Moments], Components] | None = None
     frozen: bool = False
 
 
@@ -126,8 +124,6 @@ def maximise(pixels: Pixels, mixture: Mixture, expectation: Expectation, model: 
     components, moments = mixture.components, expectation.moments
     if moments:
         components = components.refitted(moments, model.scale_floor, model.freedom_range)
-        if model.constraint:
-            components = model.constraint(components, moments)
     return Mixture(components, model.prior.update(expectation.posteriors, mixture.priors, pixels))
 
 

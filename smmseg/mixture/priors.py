@@ -1,6 +1,7 @@
-"""The three rules by which class priors π follow the posteriors z."""
+"""The rules by which class priors π follow the posteriors z."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -9,6 +10,13 @@ from smmseg.mixture.pixels import Pixels, Slab
 from smmseg.mixture.window import Window
 
 PRIOR_FLOOR = 1e-10  # No class is ever ruled out, so every pixel has a posterior.
+
+
+class Prior(Protocol):
+    """The M-step for π."""
+
+    def update(self, posteriors: Array, priors: Array, pixels: Pixels) -> Array:
+        """Return the next priors, which broadcast to (K, *grid)."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +87,3 @@ def _equation_23(posteriors: Array, factors: Array) -> Array:
     priors: Array = posteriors + factors
     priors *= 1 / priors.sum(axis=0)  # The sum is 1 + Σ G, since z sums to 1.
     return priors
-
-
-Prior = Proportions | TemplateMean | MarkovField

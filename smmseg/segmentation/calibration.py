@@ -1,44 +1,103 @@
-"""EM on scattered points for what varies slowly: the bias field and the pure tissues' means."""
+"""EM on scattered points, for what varies slowly: the bias field and the pure tissues' means."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Self
+
+import numpy as np
 
 from smmseg.image import Array
-from smmseg.mixture import Components, Mixture, Model, Pixels, Proportions, expect, maximise
-from smmseg.segmentation.bias import BiasField, corrected
+from smmseg.mixture import Components, Mixture, Model, Pixels, expect, maximise
+from smmseg.mixture.priors import PRIOR_FLOOR
+from smmseg.segmentation.bias import BiasField
+from smmseg.segmentation.observations import Observations
 from smmseg.segmentation.partial_volumes import PartialVolumes
+from smmseg.segmentation.sampling import Positions, take
+from smmseg.settings import SegmentSettings
 
-ITERATIONS = 40
+ITERATIONS = 120
+KNOTS = 4  # Along each axis.
 
 
-def calibrate(
-    points: Pixels,
-    zero: Array,
-    components: Components,
-    model: Model,
-    bias: BiasField | None,
-    mixes: PartialVolumes | None,
-) -> tuple[Components, BiasField | None]:
-    """Fit a mixture without neighbours, taking a step on the bias field in each iteration.
+@dataclass(frozen=True, eq=False)
+class RegionalProportions:
+    """Class proportions that vary linearly between the knots of a coarse grid.
 
-    Args:
-        points: Standardised, with shape (D, N).
-        zero: Shape (D, 1): where the image's own 0 lies among them.
-        components: Where to start.
-        model: The model of the spatial fit that will follow.
-        bias: A flat field at the points' positions, if one is to be fitted.
-        mixes: The ties among pure and mixed components, if mixes are allowed for.
+    With one set of proportions, a bias field would darken any part that holds more of a dark
+    class than the rest does.
+
+    Attributes:
+        weights: Shape (knots, N): the share of each knot in each point.
     """
-    model = replace(
-        model, prior=Proportions(), template=None, constraint=mixes.tied if mixes else None
-    )
-    mixture = mixes.start(components, points.values) if mixes else Mixture.uniform(components, 1)
-    current = points
+
+    weights: Array
+
+    @classmethod
+    def at(cls, positions: Positions, grid: tuple[int, ...]) -> Self:
+        """Spread knots over a grid, for points at the positions."""
+        tents = (
+            (1 - np.abs(np.linspace(0, KNOTS - 1, size)[at] - np.arange(KNOTS)[:, None])).clip(0)
+            for at, size in zip(positions, grid, strict=True)
+        )
+        weights = reduce(lambda a, b: (a[:, None] * b).reshape(-1, b.shape[1]), tents)
+        return cls(weights.astype(np.float32))
+
+    def update(self, posteriors: Array, priors: Array, pixels: Pixels) -> Array:
+        """Return (K, N) priors. Each knot counts the overall proportions as one more point."""
+        counts = posteriors @ self.weights.T + posteriors.mean(axis=1, keepdims=True)
+        return np.asarray((counts / counts.sum(axis=0) + PRIOR_FLOOR) @ self.weights)
+
+
+def calibrated(
+    seen: Observations, components: Components, settings: SegmentSettings
+) -> tuple[Pixels, Components, Array | None]:
+    """Fit a mixture without neighbours, with a step on the bias field in each iteration.
+
+    Returns:
+        The pixels without their bias, the components to go on with, and the bias field.
+    """
+    pixels = seen.pixels
+    if not (settings.bias_degree or settings.partial_volumes):
+        return pixels, components, None
+    positions = _unclipped(pixels, seen.positions)
+    points = take(pixels.values, positions)
+    zero = seen.scaling.standardised(np.zeros((len(points), 1)))
+    bias = mixes = None
+    if settings.bias_degree:
+        degree, radial = settings.bias_degree, settings.radial_bias
+        bias = BiasField.flat(pixels.grid, positions, zero, degree, radial)
+    gaussians = replace(components, degrees_of_freedom=None)
+    mixture = Mixture.uniform(gaussians, axes=1)
+    if settings.partial_volumes:
+        mixes = PartialVolumes(len(components))
+        mixture = mixes.start(gaussians, points)
+    proportions = RegionalProportions.at(positions, pixels.grid)
+    model = Model(proportions, scale_floor=seen.scaling.scale_floor)
+
+    current = Pixels(points)
     for _ in range(ITERATIONS):
         expectation = expect(current, mixture, model)
-        previous, mixture = mixture, maximise(current, mixture, expectation, model)
-        if mixes:
-            mixture = mixes.evened(mixture)
         if bias:
-            bias = bias.improved(current.values, zero, previous.components, expectation.posteriors)
-            current = replace(points, values=corrected(points.values, zero, bias.at_positions()))
-    return mixes.pure(mixture.components) if mixes else mixture.components, bias
+            bias = bias.improved(current.values, mixture.components, expectation.posteriors)
+        mixture = maximise(current, mixture, expectation, model)
+        if mixes:
+            mixture = mixes.tied(mixture, expectation.posteriors.sum(axis=1, dtype=float))
+        if bias:
+            current = Pixels(bias.removed(points, bias.at_positions()))
+
+    gaussians, field = mixture.components, None
+    if mixes:
+        gaussians, odds = mixes.pure(mixture)
+        atlas = np.broadcast_to(odds, (*pixels.grid, len(odds)))
+        pixels = replace(pixels, atlas=np.moveaxis(atlas, -1, 0))
+    if bias:
+        field = bias.on_grid()
+        pixels = replace(pixels, values=bias.removed(pixels.values, field))
+    return pixels, replace(gaussians, degrees_of_freedom=components.degrees_of_freedom), field
+
+
+def _unclipped(pixels: Pixels, positions: Positions) -> Positions:
+    """Drop the few points at either end of the range: dropouts and spikes, not tissue."""
+    values = take(pixels.values, positions).T
+    inside = ((values > values.min(axis=0)) & (values < values.max(axis=0))).all(axis=1)
+    return tuple(at[inside] for at in positions) if inside.mean() > 0.8 else positions

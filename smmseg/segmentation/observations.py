@@ -24,6 +24,7 @@ class Observations:
     Attributes:
         pixels: The standardised values within `box`.
         box: Where they lie on the image's grid.
+        spacing: The size of a pixel along each axis.
         scaling: How they were standardised.
         positions: A few thousand valid pixels, for the start.
         levels: How many distinct values those have, which bounds K.
@@ -32,6 +33,7 @@ class Observations:
 
     pixels: Pixels
     box: Box
+    spacing: tuple[float, ...]
     scaling: Scaling
     positions: Positions
     levels: int
@@ -62,7 +64,7 @@ class Observations:
             shares = _shares(priors[:, *box])
             atlas, sampled = shares**prior_weight, take(shares, positions)
         pixels = Pixels(scaling.standardised(values, valid), valid, atlas)
-        return cls(pixels, box, scaling, positions, levels, sampled)
+        return cls(pixels, box, image.geometry.spacing, scaling, positions, levels, sampled)
 
 
 def checked_priors(priors: ArrayLike, grid: tuple[int, ...]) -> Array:

@@ -5,14 +5,13 @@ Here the mixes have components of their own, so the means are those of pure tiss
 between two means is where the larger share changes.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from smmseg.image import Array
 from smmseg.mixture import Components, Mixture
-from smmseg.mixture.components import Moments
 
 STEPS = 4  # The mixes of a pair are 1/4, 2/4 and 3/4.
 EXTREME = 2  # The outer tissues start at this percentile from either end.
@@ -20,7 +19,7 @@ EXTREME = 2  # The outer tissues start at this percentile from either end.
 
 @dataclass(frozen=True)
 class PartialVolumes:
-    """The ties among the components of K pure tissues and their mixes."""
+    """The ties among the Gaussians of K pure tissues and their mixes."""
 
     tissues: int
 
@@ -40,33 +39,36 @@ class PartialVolumes:
         means = tissues.means[np.argsort(tissues.means @ axis)]
         ends = np.percentile(axis @ points, [EXTREME, 100 - EXTREME])
         means[[0, -1]] += np.outer(ends - means[[0, -1]] @ axis, axis)
-        every = tissues[np.zeros(len(self.places), int)]
-        scales = np.broadcast_to(tissues.scales.mean(axis=0), every.scales.shape)
-        components = replace(every, means=self.fractions @ means, scales=scales)
         shares = np.where(self.places % 1, 1 / (STEPS - 1), 1) / (2 * self.tissues - 1)
-        return Mixture(components, shares[:, None].astype(np.float32))
+        priors = shares[:, None].astype(np.float32)
+        return Mixture(self._components(means, tissues.scales.mean(axis=0)), priors)
 
-    def tied(self, components: Components, moments: Moments) -> Components:
-        """Return the closest components with means on the row, one scale and one ν."""
-        root = np.sqrt(moments.masses + 1e-6)[:, None]
-        pure = np.linalg.lstsq(self.fractions * root, components.means * root)[0]
-        offsets = (components.means - self.fractions @ pure) * root
-        shares = moments.counts / moments.counts.sum()
-        scale = (
-            np.tensordot(shares, components.scales, 1) + offsets.T @ offsets / moments.counts.sum()
-        )
-        freedom = components.degrees_of_freedom
-        if freedom is not None:
-            freedom = np.full_like(freedom, 1 / (shares @ (1 / freedom)))
-        scales = np.broadcast_to(scale, components.scales.shape)
-        return Components(self.fractions @ pure, scales, freedom)
+    def tied(self, mixture: Mixture, counts: Array) -> Mixture:
+        """Return the closest mixture with means on the row, one scale, and even mixes.
 
-    def evened(self, mixture: Mixture) -> Mixture:
-        """Return the mixture with the mixes of each pair equally likely."""
+        Args:
+            mixture: Gaussians after an M-step, with priors of shape (components, N).
+            counts: Shape (components,): their sizes.
+        """
+        free, shares = mixture.components, counts / counts.sum()
+        root = np.sqrt(shares + 1e-9)[:, None]
+        means = np.linalg.lstsq(self.fractions * root, free.means * root)[0]
+        offsets = (free.means - self.fractions @ means) * root
+        scale = np.tensordot(shares, free.scales, 1) + offsets.T @ offsets
         pairs = np.floor(self.places) + np.ceil(self.places)
         together = (pairs[:, None] == pairs).astype(np.float32)
-        return replace(mixture, priors=together / together.sum(axis=0) @ mixture.priors)
+        priors = together / together.sum(axis=0) @ mixture.priors
+        return Mixture(self._components(means, scale), priors)
 
-    def pure(self, components: Components) -> Components:
-        """Return the components of the pure tissues."""
-        return components[np.flatnonzero(self.places % 1 == 0)]
+    def pure(self, mixture: Mixture) -> tuple[Components, Array]:
+        """Return the pure tissues' components, and (K,) factors for their priors.
+
+        A rare tissue should win fewer doubtful voxels. The factors are only the square roots of
+        the proportions, because an MRF's neighbours carry those too.
+        """
+        pure = np.flatnonzero(self.places % 1 == 0)
+        roots = np.sqrt(mixture.priors[pure].mean(axis=1))
+        return mixture.components[pure], roots / roots.mean()
+
+    def _components(self, means: Array, scale: Array) -> Components:
+        return Components(self.fractions @ means, np.tile(scale, (len(self.places), 1, 1)))

@@ -10,18 +10,16 @@ from numpy.typing import ArrayLike
 from smmseg.errors import InputError
 from smmseg.image import Array, Image, as_image
 from smmseg.mixture import Components, Fit, Mixture, Model, Pixels, fit
-from smmseg.segmentation.bias import BiasField, corrected
-from smmseg.segmentation.calibration import calibrate
+from smmseg.segmentation.calibration import calibrated
 from smmseg.segmentation.class_count import MOST, choose_classes
 from smmseg.segmentation.colour import brightness, in_colour_space
 from smmseg.segmentation.foreground import foreground, uncropped
 from smmseg.segmentation.labelling import class_map, summaries
 from smmseg.segmentation.methods import build_model, first_freedom, resolved
 from smmseg.segmentation.observations import Observations, checked_priors
-from smmseg.segmentation.partial_volumes import PartialVolumes
 from smmseg.segmentation.regions import merge_regions
 from smmseg.segmentation.result import Convergence, Segmentation
-from smmseg.segmentation.sampling import mosaic, points_at, take
+from smmseg.segmentation.sampling import mosaic, take
 from smmseg.segmentation.start import Start
 from smmseg.settings import SegmentSettings
 
@@ -57,15 +55,15 @@ def segment(
     maps = None if priors is None else checked_priors(priors, grid)
     classes = _stated_classes(settings, maps, len(image.values))
     seen = Observations.of(image, classes or 2, maps, settings.prior_weight)
-    model = build_model(settings, image.geometry.spacing, seen.scaling.scale_floor)
 
-    components = _first_components(seen, settings, model, classes)
+    components = _first_components(seen, settings, classes)
     if classes is None:
         notes.append(f"Chose K = {len(components)}; '-k' sets it.")
     mixed = settings.partial_volumes and maps is None
     settings = replace(settings, classes=len(components), partial_volumes=mixed)
-    pixels, components, field = _calibrated(seen, components, settings, model)
-    result, history = _fitted(pixels, components, replace(model, frozen=mixed), settings, progress)
+    pixels, components, field = calibrated(seen, components, settings)
+    model = replace(build_model(settings, seen), frozen=mixed)
+    result, history = _fitted(pixels, components, model, settings, progress)
 
     fitted = seen.scaling.restored(result.mixture.components)
     order = np.arange(len(fitted))
@@ -111,7 +109,7 @@ def _stated_classes(settings: SegmentSettings, priors: Array | None, channels: i
 
 
 def _first_components(
-    seen: Observations, settings: SegmentSettings, model: Model, classes: int | None
+    seen: Observations, settings: SegmentSettings, classes: int | None
 ) -> Components:
     """Start from the given means, else from the priors, else from fuzzy c-means."""
     start = Start(take(seen.pixels.values, seen.positions), seen.scaling.scale_floor)
@@ -128,34 +126,10 @@ def _first_components(
             gaussians = start.clustered(number)
         return replace(gaussians, degrees_of_freedom=first_freedom(settings, number))
 
-    return with_classes(classes or choose_classes(seen.pixels, model, with_classes, seen.levels))
-
-
-def _calibrated(
-    seen: Observations, components: Components, settings: SegmentSettings, model: Model
-) -> tuple[Pixels, Components, Array | None]:
-    """Return the pixels without their bias field, the components to go on with, and the field."""
-    pixels, positions = seen.pixels, seen.positions
-    if not (settings.bias_degree or settings.partial_volumes):
-        return pixels, components, None
-    # Values clipped at either end say nothing about a tissue, and would pass for heavy tails.
-    values = take(pixels.values, positions)
-    inside = (values > values.min(axis=1, keepdims=True)) & (
-        values < values.max(axis=1, keepdims=True)
-    )
-    if inside.all(axis=0).mean() > 0.8:
-        positions = tuple(at[inside.all(axis=0)] for at in positions)
-    zero = seen.scaling.standardised(np.zeros((len(values), 1)))
-    bias = mixes = None
-    if settings.bias_degree:
-        bias = BiasField.flat(pixels.grid, positions, settings.bias_degree, len(values))
-    if settings.partial_volumes:
-        mixes = PartialVolumes(len(components))
-    components, bias = calibrate(points_at(pixels, positions), zero, components, model, bias, mixes)
-    if bias is None:
-        return pixels, components, None
-    field = bias.on_grid()
-    return replace(pixels, values=corrected(pixels.values, zero, field)), components, field
+    if classes is None:
+        judge = build_model(resolved(SegmentSettings()), seen)
+        classes = choose_classes(seen.pixels, judge, with_classes, seen.levels)
+    return with_classes(classes)
 
 
 def _fitted(

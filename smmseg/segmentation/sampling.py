@@ -30,12 +30,6 @@ def take(fields: Array, positions: Positions) -> Array:
     return np.stack([field[positions] for field in fields])
 
 
-def points_at(pixels: Pixels, positions: Positions) -> Pixels:
-    """Return the pixels at the positions as a plain list of points."""
-    atlas = None if pixels.atlas is None else take(pixels.atlas, positions)
-    return Pixels(take(pixels.values, positions), atlas=atlas)
-
-
 def mosaic(pixels: Pixels, size: int) -> Pixels:
     """Return tiles of about `size` valid pixels in all, or the pixels themselves if few more."""
     if pixels.count <= 2 * size:

@@ -51,6 +51,11 @@ class SegmentSettings(Settings):
     bias_degree: int = setting(
         0, "The degree of a polynomial bias field; 0 fits none.", group="Brains", between=(0, 6)
     )
+    radial_bias: bool = setting(
+        True,
+        "Let the bias field brighten the middle against the rim. In a brain that is anatomy.",
+        group="Brains",
+    )
     partial_volumes: bool = setting(
         False,
         "Allow for voxels that mix two tissues, and label each with the larger share. Not used "
