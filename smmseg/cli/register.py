@@ -75,7 +75,7 @@ def register(
     if not quiet:
         _show_motions(found)
         good = sum(bool(entry.ok) for entry in found.images)
-        show(f"\n{good} of {len(found.images)} registered. Wrote {job.record or output}")
+        show(f"{good} of {len(found.images)} registered. Wrote {job.record or output}")
     if crop and found.crop is None:
         say("warning: the images have no common overlap, so nothing was cropped")
     exit_if_flagged(found.images)

@@ -72,15 +72,15 @@ def apply_file(job: ApplyJob) -> Applied:
 
     move = _backward if job.inverse else _forward
     moved = thread_map(lambda pair: move(job, stored, *pair), zip(images, entries, strict=True))
-    with destination.writing():
-        if destination.record:
-            write_text(destination.record, dumps({"sources": destination.sources}, indent=2) + "\n")
+    with destination.staging() as stage:
+        if record := destination.record:
+            write_text(stage / record.name, dumps({"sources": destination.sources}) + "\n")
         if frames:
-            io.write_frames(path, moved, frames)
+            io.write_frames(stage / path.name, moved, frames)
         elif job.labels:
-            io.write_labels(path, moved[0].values[0], moved[0].geometry)
+            io.write_labels(stage / path.name, moved[0].values[0], moved[0].geometry)
         else:
-            io.write_image(path, moved[0])
+            io.write_image(stage / path.name, moved[0])
     return Applied(path, entries)
 
 

@@ -11,7 +11,7 @@ from smmseg.image import Geometry, Image
 from smmseg.io import Frames, image_suffix, read_frames, read_image, stem
 from smmseg.io.formats import suffix
 
-WORKING_BYTES = 24  # For each pixel: the pyramid, and the resampled copy.
+WORKING_BYTES = 8  # For each pixel: its pyramid, and later its resampled copy.
 
 
 @dataclass(frozen=True, eq=False)

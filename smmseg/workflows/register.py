@@ -1,6 +1,7 @@
 """One `register` job, from paths to files."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,6 @@ from smmseg.errors import InputError, OutputError
 from smmseg.image import Geometry, Mask
 from smmseg.io import check_format, conform, is_image_name, read_mask, source_files
 from smmseg.io.transforms import FORMAT, Entry, TransformFile, distinct_grids, write_transforms
-from smmseg.parallel import thread_map
 from smmseg.registration import Registration, register
 from smmseg.settings import RegisterSettings
 from smmseg.workflows import register_outputs as outputs
@@ -72,13 +72,12 @@ def register_files(
         ensemble.images, job.settings, reference=ensemble.reference, mask=mask, progress=progress
     )
     found = _found(job, ensemble, result, destination)
-    with destination.writing():
+    # One file is compressed while the next is resampled, which takes all the cores by itself.
+    with destination.staging() as stage, ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda path: writers[path](stage / path.name, found), writers))
         if job.record:
-            stale = _earlier_outputs(job.record, sources)
-            write_transforms(job.record, found)
-            destination.discard(stale)
-        each = map if ensemble.frames else thread_map  # Frames need the threads for their one file.
-        list(each(lambda path: writers[path](path, found), writers))
+            write_transforms(stage / RECORD, found)
+            destination.discard(_earlier_outputs(job.record, sources))
     return found
 
 

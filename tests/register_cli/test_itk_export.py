@@ -1,0 +1,63 @@
+"""SimpleITK, given the same files and our exported transform, must reproduce our images."""
+
+from pathlib import Path
+
+import nibabel
+import numpy as np
+import PIL.Image
+import pytest
+import SimpleITK
+import tifffile
+
+from smmseg.io import read_image
+
+
+def assert_reproduced(smmseg, stored, fixed, moving, tolerance=0.01):
+    smmseg("register", fixed, moving, "--itk", "--model", "affine")
+    entry = stored()["images"][1]
+    assert np.abs(entry["matrix"] - np.eye(len(entry["matrix"]))).max() > 0.5
+    transform = SimpleITK.ReadTransform(f"smmseg-out/{moving.split('.')[0]}_transform.tfm")
+    images = [SimpleITK.ReadImage(name, SimpleITK.sitkFloat32) for name in (moving, fixed)]
+    warped = SimpleITK.GetArrayFromImage(SimpleITK.Resample(*images, transform))
+    ours = read_image(Path("smmseg-out", entry["output"]))
+    theirs = warped if ours.geometry.world is None else warped.T
+    assert ours.valid.mean() > 0.5
+    assert np.abs(ours.values[0] - theirs)[ours.valid].max() < tolerance
+
+
+@pytest.mark.parametrize("unit", ["NONE", "INCH", "CENTIMETER"])
+@pytest.mark.parametrize("scene", ["plane", "stack"])
+def test_tiff(smmseg, stored, request, scene, unit):
+    scene = request.getfixturevalue(scene)
+    motion = scene.motion(4, *[2, -1, 1][: len(scene.shape)])
+    tifffile.imwrite("a.tif", scene.view(), resolution=(72, 72), resolutionunit=unit)
+    tifffile.imwrite("b.tif", scene.view(motion))
+    assert_reproduced(smmseg, stored, "a.tif", "b.tif")
+
+
+def test_pictures_with_a_print_resolution(smmseg, stored, plane):
+    for name, motion in (("a.png", plane.motion(0)), ("b.jpg", plane.motion(4, 2, -1))):
+        PIL.Image.fromarray(plane.view(motion).astype("u1")).save(name, dpi=(300, 300))
+    assert_reproduced(smmseg, stored, "a.png", "b.jpg", tolerance=1.6)
+
+
+def test_nifti_volumes(smmseg, stored, scans):
+    assert_reproduced(smmseg, stored, "t1.nii.gz", "t2.nii.gz")
+
+
+def test_nifti_slices(smmseg, stored, plane):
+    world = np.array([[1.6, -1.2, 0, 5], [1.2, 1.6, 0, -7], [0, 0, 1, 0], [0, 0, 0, 1]])
+    nibabel.save(nibabel.Nifti1Image(plane.view(), world), "a.nii")
+    moved = plane.view(plane.motion(4, 2, -1))
+    nibabel.save(nibabel.Nifti1Image(moved, np.diag([2, 2, 1, 1])), "b.nii")
+    assert_reproduced(smmseg, stored, "a.nii", "b.nii")
+
+
+@pytest.mark.parametrize("suffix", [".hdr", ".nii"])
+def test_volumes_that_state_no_position(smmseg, stored, head, suffix):
+    for name, motion in (("a", head.motion(0)), ("b", head.motion(4, 2, -1, 1))):
+        kind = nibabel.AnalyzeImage if suffix == ".hdr" else nibabel.Nifti1Image
+        image = kind(head.view(motion), None)
+        image.header.set_zooms((1.5, 1.5, 2))
+        nibabel.save(image, name + suffix)
+    assert_reproduced(smmseg, stored, "a" + suffix, "b" + suffix)
