@@ -1,7 +1,6 @@
 """One `register` job, from paths to files."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -72,9 +71,9 @@ def register_files(
         ensemble.images, job.settings, reference=ensemble.reference, mask=mask, progress=progress
     )
     found = _found(job, ensemble, result, destination)
-    # One file is compressed while the next is resampled, which takes all the cores by itself.
-    with destination.staging() as stage, ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda path: writers[path](stage / path.name, found), writers))
+    with destination.staging() as stage:
+        for path, write in writers.items():  # One at a time: resampling takes all the cores.
+            write(stage / path.name, found)
         if job.record:
             write_transforms(stage / RECORD, found)
             destination.discard(_earlier_outputs(job.record, sources))
