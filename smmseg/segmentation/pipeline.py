@@ -1,29 +1,26 @@
 """`segment`: prepare the image, start, fit, and label."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from smmseg.errors import InputError
 from smmseg.image import Array, Image, as_image
-from smmseg.mixture import Components, Fit, Mixture, Model, Pixels, fit
+from smmseg.mixture import Components
 from smmseg.segmentation.calibration import calibrated
 from smmseg.segmentation.class_count import MOST, choose_classes
 from smmseg.segmentation.colour import brightness, in_colour_space
+from smmseg.segmentation.fitting import Progress, fit_image
 from smmseg.segmentation.foreground import foreground, uncropped
 from smmseg.segmentation.labelling import class_map, summaries
 from smmseg.segmentation.methods import build_model, first_freedom, resolved
 from smmseg.segmentation.observations import Observations, checked_priors
 from smmseg.segmentation.regions import merge_regions
 from smmseg.segmentation.result import Convergence, Segmentation
-from smmseg.segmentation.sampling import mosaic, take
+from smmseg.segmentation.sampling import take
 from smmseg.segmentation.start import Start
 from smmseg.settings import SegmentSettings
-
-Progress = Callable[[int, int], None]
 
 
 def segment(
@@ -63,7 +60,7 @@ def segment(
     settings = replace(settings, classes=len(components), partial_volumes=mixed)
     pixels, components, field = calibrated(seen, components, settings)
     model = replace(build_model(settings, seen), frozen=mixed)
-    result, history = _fitted(pixels, components, model, settings, progress)
+    result = fit_image(pixels, components, model, settings, progress)
 
     fitted = seen.scaling.restored(result.mixture.components)
     order = np.arange(len(fitted))
@@ -78,7 +75,7 @@ def segment(
         whole,
         summaries(fitted[order], cropped, image.geometry, settings.tissues),
         settings,
-        Convergence(result.converged, history, result.objective(pixels, model)),
+        Convergence(result.converged, result.log_likelihoods, result.objective(pixels, model)),
         tuple(notes),
         uncropped(result.expectation.posteriors[order], seen.box, grid) if probabilities else None,
         None if field is None else uncropped(field, seen.box, grid, mode="edge"),
@@ -130,34 +127,3 @@ def _first_components(
         judge = build_model(resolved(SegmentSettings()), seen)
         classes = choose_classes(seen.pixels, judge, with_classes, seen.levels)
     return with_classes(classes)
-
-
-def _fitted(
-    pixels: Pixels,
-    components: Components,
-    model: Model,
-    settings: SegmentSettings,
-    progress: Progress | None,
-) -> tuple[Fit, tuple[float, ...]]:
-    """Fit a large image's components on a mosaic, and then only its priors on every pixel."""
-    sample = pixels
-    if settings.sample_size != "all" and not model.frozen:
-        sample = mosaic(pixels, settings.sample_size)
-    stages = [(sample, model)]
-    if sample is not pixels:
-        stages.append((pixels, replace(model, frozen=True)))
-    done, most = count(1), settings.max_iterations * len(stages)
-    history: tuple[float, ...] = ()
-    converged = True
-    for data, stage_model in stages:
-        result = fit(
-            data,
-            Mixture.uniform(components, len(data.grid)),
-            stage_model,
-            max_iterations=settings.max_iterations,
-            tolerance=settings.tolerance,
-            on_iteration=lambda _: progress(next(done), most) if progress else None,
-        )
-        components, history = result.mixture.components, history + result.log_likelihoods
-        converged &= result.converged
-    return replace(result, converged=converged), history

@@ -11,7 +11,7 @@ from smmseg.segmentation.sampling import Positions, neighbourhoods, take
 
 MAD_TO_SIGMA = 1.4826
 CANDIDATES = 16
-TRIMMED = 2  # Of each neighbourhood's extremes: enough for impulses, too few to erase a line.
+LIKE = 4  # Two pixels are alike within this many standard deviations of the noise.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +28,23 @@ class Start:
 
     @classmethod
     def smoothed(cls, pixels: Pixels, positions: Positions, scale_floor: Array) -> Self:
-        """Sample a denoised copy: the winsorised mean of each position's neighbourhood."""
-        around = np.sort(neighbourhoods(pixels, positions), axis=1)
-        points = around.clip(around[:, [TRIMMED]], around[:, [-1 - TRIMMED]]).mean(axis=1)
-        noise = MAD_TO_SIGMA * np.median(np.abs(take(pixels.values, positions) - points), axis=1)
-        return cls(points, scale_floor + noise**2)
+        """Sample a denoised copy: each position averaged with the neighbours that are like it.
+
+        Edges and lines keep their values. A pixel with too few like neighbours to be part of a
+        line is an impulse, and its neighbourhood's median stands in for it.
+        """
+        around, own = neighbourhoods(pixels, positions), take(pixels.values, positions)
+        median = np.sort(around, axis=1)[:, around.shape[1] // 2]
+        noise = MAD_TO_SIGMA * np.median(np.abs(own - median), axis=1)
+
+        def like(values: Array) -> Array:
+            close = np.abs(around - values[:, None]) <= LIKE * noise[:, None, None]
+            return np.asarray(close.all(axis=0))
+
+        anchor = np.where(3 * like(own).sum(axis=0) >= around.shape[1], own, median)
+        kept = like(anchor)
+        shift = ((around - anchor[:, None]) * kept).sum(axis=1) / kept.sum(axis=0).clip(1)
+        return cls((anchor + shift).astype(np.float32), scale_floor + noise**2)
 
     def clustered(self, classes: int) -> Components:
         """Return the tighter of two fuzzy c-means runs.

@@ -1,0 +1,49 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PEERS := .venv-peers
+
+.PHONY: demo test lint format wheel bench reproduce generated
+
+demo: $(VENV)/installed  ## Set everything up, then segment and register the samples
+	$(BIN)/smmseg segment sample_data/shapes.png -k 3
+	$(BIN)/smmseg evaluate smmseg-out/shapes_labels.png sample_data/shapes_truth.png
+	$(BIN)/smmseg register sample_data/bands/*.tif --model affine
+	$(BIN)/smmseg evaluate smmseg-out/transforms.json sample_data/bands/truth.json
+
+test: $(VENV)/installed
+	$(BIN)/pytest
+
+lint: $(VENV)/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/installed
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+wheel: $(VENV)/installed
+	rm -rf dist
+	$(BIN)/python -m build
+
+bench: $(VENV)/installed $(PEERS)/installed  ## Time smmseg beside other tools
+	$(BIN)/python -m benchmarks.bench --peers $(PEERS)/bin/python
+
+reproduce: $(VENV)/installed  ## Run the experiments of both papers
+	$(BIN)/python -m benchmarks.reproduce
+
+generated: $(VENV)/installed  ## Rewrite the samples, the settings reference and the pictures
+	$(BIN)/python -m sample_data.generate
+	$(BIN)/python -m docs.generate
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+$(PEERS)/installed: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet --requirement $<
+	touch $@

@@ -1,0 +1,177 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image as Picture
+from PIL import ImageDraw
+
+from smmseg import Image, SegmentSettings, SmmsegError, load_config, segment
+from smmseg.parallel import thread_limit
+
+THREE = SegmentSettings(classes=3)
+METHODS = SegmentSettings.declared()["method"].choices
+
+
+def wrong(result, truth):
+    return np.mean(result.labels != truth)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("grid", [(96, 80), (30, 32, 28)])
+def test_every_method_finds_planted_classes(phantom, method, grid):
+    image, truth = phantom(grid=grid, noise=8, grain=9)
+    result = segment(image, SegmentSettings(classes=3, method=method), probabilities=True)
+    assert wrong(result, truth) < 0.1
+    np.testing.assert_allclose([c.mean[0] for c in result.classes], [50, 100, 150], atol=8)
+    np.testing.assert_array_equal(result.probabilities.argmax(axis=0) + 1, result.labels)
+
+
+def test_the_default_keeps_thin_structures_that_the_literal_settings_erase(phantom):
+    image, truth = phantom(4, grain=3)
+    literal = load_config("paper").segment.updated({"classes": 4})
+    assert wrong(segment(image, SegmentSettings(classes=4)), truth) < 0.01
+    assert wrong(segment(image, literal), truth) > 0.05
+
+
+def test_impulses_take_no_class(phantom):
+    image, truth = phantom(grain=10)
+    rng = np.random.default_rng(1)
+    image = np.where(rng.random(image.shape) < 0.1, rng.choice([0, 255], image.shape), image)
+    assert wrong(segment(image, THREE), truth) < 0.015
+
+
+def test_a_small_distinct_object_gets_its_class():
+    rng = np.random.default_rng(0)
+    image = np.linspace(70, 85, 200)[:, None] + rng.normal(0, 2, (200, 200))
+    image[140:] -= 55
+    image[40:52, 40:52] = 250
+    assert segment(image, THREE).classes[2].pixels == pytest.approx(144, abs=8)
+
+
+def test_lines_one_pixel_wide_are_a_class():
+    truth = np.ones((120, 120), int)
+    truth[::15] = 2
+    image = 100 * truth + np.random.default_rng(0).normal(0, 8, truth.shape)
+    assert wrong(segment(image, SegmentSettings(classes=2)), truth) < 0.001
+
+
+@given(st.floats(-9, 9), st.floats(-1e5, 1e5))
+def test_labels_do_not_depend_on_gain_or_offset(phantom, exponent, offset):
+    image, _ = phantom(grid=(48, 40), noise=20)
+    changed = segment((image + offset) * 10**exponent, THREE)
+    np.testing.assert_array_equal(changed.labels, segment(image, THREE).labels)
+
+
+@pytest.mark.parametrize(
+    ("grid", "spacing"), [((150, 130), (1, 1)), ((600, 420), (1, 1)), ((40, 30, 36), (1, 1.2, 2))]
+)
+def test_labels_do_not_depend_on_transposition(phantom, grid, spacing):
+    image, _ = phantom(grid=grid, noise=20)
+    straight = segment(Image.from_array(image, spacing=spacing), THREE)
+    turned = segment(Image.from_array(image.T, spacing=spacing[::-1]), THREE)
+    np.testing.assert_array_equal(turned.labels.T, straight.labels)
+
+
+def test_results_do_not_depend_on_the_number_of_threads(phantom):
+    image, truth = phantom(grid=(700, 600))
+    results = []
+    for threads in (1, 3):
+        with thread_limit(threads):
+            results.append(segment(image, THREE, probabilities=True))
+    np.testing.assert_array_equal(results[0].probabilities, results[1].probabilities)
+    assert wrong(results[0], truth) < 0.005
+
+
+def test_what_lies_outside_the_mask_has_no_say(phantom):
+    image, _ = phantom()
+    mask = np.hypot(*np.indices(image.shape) - 40) < 30
+    expected = segment(image, THREE, mask=mask).labels
+    np.testing.assert_array_equal(expected > 0, mask)
+    np.testing.assert_array_equal(segment(np.where(mask, image, np.nan), THREE).labels, expected)
+    spoilt = np.where(mask, image, -3e38).astype(np.float32)
+    np.testing.assert_array_equal(segment(spoilt, THREE, mask=mask).labels, expected)
+
+
+def test_classes_that_differ_only_in_hue_are_told_apart(phantom):
+    _, truth = phantom()
+    colours = np.array([[0, 0, 0], [150, 60, 60], [60, 155, 60], [60, 60, 160]])
+    picture = colours[truth] + np.random.default_rng(0).normal(0, 15, (*truth.shape, 3))
+    assert wrong(segment(Image.from_array(picture, channel_axis=-1), THREE), truth) < 0.005
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("kind", ["flat", "saturated", "drawing", "hot pixel", "equal channels"])
+def test_degenerate_classes_give_finite_results(phantom, method, kind):
+    image, truth = phantom(noise=5, grain=10)
+    hot = image.copy()
+    hot[5, 5] = 1e30
+    image = {
+        "flat": np.where(truth == 1, 0, image),
+        "saturated": np.where(truth == 3, 255, image),
+        "drawing": truth,
+        "hot pixel": hot,
+        "equal channels": Image.from_array([image, image], channel_axis=0),
+    }[kind]
+    result = segment(image, SegmentSettings(classes=3, method=method), probabilities=True)
+    assert np.isfinite(result.probabilities).all()
+    assert np.isfinite(result.convergence.objective)
+    if kind != "hot pixel" or method == "smm-mrf":  # Textbook methods give it a class.
+        assert wrong(result, truth) < 0.12
+
+
+@pytest.mark.parametrize("noise", [0, 3])
+def test_a_line_drawing_keeps_its_text(noise):
+    page = Picture.new("L", (300, 200), 240)
+    draw = ImageDraw.Draw(page)
+    draw.fontmode = "1"
+    draw.text((10, 10), "Thin strokes, 0123456789", fill=0)
+    draw.rectangle((50, 50, 100, 100), fill=120)
+    draw.line((0, 199, 299, 100), fill=120)
+    image = page + np.random.default_rng(0).normal(0, noise, (200, 300))
+    assert np.sum(segment(image, THREE).labels != np.asarray(page) // 120 + 1) < 10
+
+
+def test_a_value_that_the_sample_misses_still_counts():
+    image = np.zeros((900, 900), np.uint8)
+    image[401:404, 502:505] = 9
+    np.testing.assert_array_equal(segment(image).labels == 2, image == 9)
+
+
+@pytest.mark.parametrize(
+    ("image", "options", "message"),
+    [
+        (np.ones((9, 9)), {}, "constant"),
+        (np.eye(9), {}, "only 2 distinct"),
+        (np.full((9, 9), np.nan), {}, "no valid pixels"),
+        (np.eye(9), {"mask": np.zeros((9, 9))}, "mask is empty"),
+        (np.eye(9), {"mask": np.ones((8, 9))}, r"shape \(8, 9\)"),
+        (np.eye(9), {"priors": np.ones((2, 9, 9))}, "the priors give 2"),
+        (np.eye(9), {"priors": np.ones((3, 9))}, "one map of shape"),
+        (np.zeros((9, 9, 3)), {}, "colour picture or a volume"),
+        (np.zeros(9), {}, "2-D or 3-D"),
+    ],
+)
+def test_unusable_input_is_refused(image, options, message):
+    with pytest.raises(SmmsegError, match=message):
+        segment(image, THREE, **options)
+
+
+def test_auto_finds_the_number_of_classes(phantom):
+    cases = [(k, noise) for k in range(2, 7) for noise in (10, 22)]
+    results = [segment(phantom(k, (128, 128), noise, seed=k)[0]) for k, noise in cases]
+    assert [result.settings.classes for result in results] == [k for k, _ in cases]
+    assert "K = 2" in results[0].notes[0]
+
+
+def test_given_means_choose_among_local_optima(phantom):
+    image, truth = phantom(noise=5)
+    for means, lone in (((50, 125), 1), ((75, 150), 3)):
+        labels = segment(image, SegmentSettings(means=means, max_iterations=2)).labels
+        assert np.mean((labels == min(lone, 2)) == (truth == lone)) > 0.98
+
+
+def test_settings_used_are_reported(phantom):
+    image, _ = phantom()
+    assert segment(image, THREE).settings.beta == 5
+    assert segment(image, THREE.updated({"beta": 12})).settings.beta == 12
+    assert segment(image, THREE.updated({"beta": 12, "method": "gmm"})).settings.beta is None
