@@ -1,0 +1,121 @@
+"""Bring an image onto another grid of the same pixels, or cut a part out of its own."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from smmseg.errors import InputError
+from smmseg.image import Array, Geometry, Image
+from smmseg.io.headers import NiftiHeader, TiffHeader
+from smmseg.io.raster import Raster
+
+_TOLERANCE = 0.05  # In pixels, at the grid's corners.
+_SPACING_TOLERANCE = 1e-3
+
+
+def conform(other: Image, geometry: Geometry, name: object = "it") -> Image:
+    """Return a mask, prior, truth or second contrast on the grid `geometry`.
+
+    Two grids that state their position must hold the same pixels, in any order of axes and up
+    to rounding. If either does not, they must have the same shape. Nothing is resampled.
+
+    Raises:
+        InputError: Calls the image `name`, and shows both grids.
+    """
+    order = _matching_axes(other.geometry, geometry)
+    if order is None:
+        raise InputError(
+            f"{name} is on another grid: {_described(other.geometry)}, where the image has "
+            f"{_described(geometry)}; resample it onto the image"
+        )
+    axes, steps = order
+    flips = (..., *(slice(None, None, step) for step in steps))
+    return _moved(
+        other, lambda array: array.transpose(0, 1, *(a + 2 for a in axes))[flips], geometry
+    )
+
+
+def crop(image: Image, box: Sequence[slice]) -> Image:
+    """Return the pixels in a box of one slice for each axis, still at their place in the world."""
+    grid = image.geometry
+    spans = [range(size)[part] for size, part in zip(grid.shape, box, strict=True)]
+    start = [span.start for span in spans]
+    world, header = grid.world, grid.header
+    if world is not None:
+        world = world.copy()
+        world[:, 3] += world[:, : len(start)] @ start
+    if isinstance(header, TiffHeader):
+        header = header.starting_at(*start[-2:])
+    part = replace(grid, shape=tuple(map(len, spans)), world=world, header=header)
+    return _moved(image, lambda array: array[..., *box], part)
+
+
+def _moved(image: Image, move: Callable[[Array], Array], geometry: Geometry) -> Image:
+    raster = Raster.of(image).rearranged(move, geometry)
+    valid = None if raster.valid is None else raster.valid[0, 0]
+    return Image(raster.values[0], geometry, valid, image.colour)
+
+
+def _matching_axes(source: Geometry, target: Geometry) -> tuple[list[int], list[int]] | None:
+    """Return, for each target axis, the source axis that runs along it and its direction."""
+    count = len(target.shape)
+    if len(source.shape) != count or len({_epsg(source), _epsg(target)} - {None}) > 1:
+        return None
+    here, there = _placement(source), _placement(target)
+    if here is not None and there is not None and here.shape == there.shape:
+        order = _signed_permutation(np.linalg.solve(here, there), source.shape, target.shape)
+        if order or (_is_placed(source) and _is_placed(target)):
+            return order
+    measured = source.unit is not None and source.unit == target.unit
+    alike = not measured or np.allclose(source.spacing, target.spacing, _SPACING_TOLERANCE, 0)
+    return (list(range(count)), [1] * count) if source.shape == target.shape and alike else None
+
+
+def _signed_permutation(
+    to_source: Array, source: tuple[int, ...], target: tuple[int, ...]
+) -> tuple[list[int], list[int]] | None:
+    """Return the axes and directions that a matrix between indices amounts to, if it does."""
+    count = len(target)
+    axes = np.abs(to_source[:count, :count]).argmax(axis=0).tolist()
+    if len(set(axes)) < count or tuple(source[axis] for axis in axes) != target:
+        return None
+    steps = np.where(to_source[axes, range(count)] < 0, -1, 1)
+    last = np.array(target) - 1
+    corners = np.array(list(product((0, 1), repeat=count))) * last
+    error = corners @ to_source[:-1, :count].T + to_source[:-1, -1]
+    error[:, axes] -= np.where(steps < 0, last - corners, corners)
+    return (axes, steps.tolist()) if np.abs(error).max() <= _TOLERANCE else None
+
+
+def _placement(geometry: Geometry) -> Array | None:
+    """Return the matrix from indices to world or map coordinates, if there is one."""
+    if isinstance(geometry.header, TiffHeader) and len(geometry.shape) == 2:
+        return geometry.header.index_to_map
+    return geometry.world
+
+
+def _is_placed(geometry: Geometry) -> bool:
+    return not isinstance(geometry.header, NiftiHeader) or geometry.header.placed
+
+
+def _epsg(geometry: Geometry) -> int | None:
+    return geometry.header.epsg if isinstance(geometry.header, TiffHeader) else None
+
+
+def _described(geometry: Geometry) -> str:
+    text = " x ".join(map(str, geometry.shape)) + " pixels"
+    placement = _placement(geometry)
+    if placement is not None or geometry.unit:
+        sizes = " x ".join(f"{size:.6g}" for size in geometry.spacing)
+        text += f" of {sizes} {geometry.unit or 'map units'}"
+    if placement is not None:
+        first = placement[:-1, -1]
+        last = first + placement[:-1, : len(geometry.shape)] @ (np.array(geometry.shape) - 1)
+        text += f" from {_point(first)} to {_point(last)}"
+    return f"{text} in EPSG:{code}" if (code := _epsg(geometry)) else text
+
+
+def _point(coordinates: Array) -> str:
+    return f"({', '.join(f'{round(value, 5) + 0:.9g}' for value in coordinates)})"

@@ -1,0 +1,99 @@
+"""A file's pixels in the one layout that every format is read into and written from."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from smmseg.image import Array, Geometry, Image, Mask
+
+Admit = Callable[[int, int, tuple[int, ...], DTypeLike], None]
+"""Called with a header's frames, channels, grid and data type. It raises to prevent decoding."""
+
+TRUNCATED = "the file is truncated; copy or download it again"
+
+# For each EXIF orientation: the step along stored rows and columns, and whether they then swap.
+_ORIENTATIONS = {
+    2: (1, -1, False),
+    3: (-1, -1, False),
+    4: (-1, 1, False),
+    5: (1, 1, True),
+    6: (-1, 1, True),
+    7: (-1, -1, True),
+    8: (1, -1, True),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Raster:
+    """Everything in one file.
+
+    Attributes:
+        values: Shape (frames, channels, *grid).
+        geometry: The grid.
+        valid: Shape (frames, channels or 1, *grid), or None when every value counts.
+        colour: Whether the channels are red, green and blue.
+        notes: Metadata that is true only of these very frames and channels, such as their names.
+    """
+
+    values: Array
+    geometry: Geometry
+    valid: Mask | None = None
+    colour: bool = False
+    notes: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, image: Image) -> Self:
+        """Return an image as a raster of one frame."""
+        valid = None if image.valid is None else image.valid[None, None]
+        return cls(image.values[None], image.geometry, valid, image.colour)
+
+    @classmethod
+    def of_picture(cls, pixels: Array) -> Self:
+        """Wrap (rows, columns[, samples]) of grey or RGB, either of which alpha may follow."""
+        samples = np.moveaxis(np.atleast_3d(pixels), -1, 0)[None]
+        channels = 3 if samples.shape[1] >= 3 else 1
+        valid = samples[:, channels:] > 0 if samples.shape[1] > channels else None
+        geometry = Geometry(pixels.shape[:2], (1.0, 1.0))
+        return cls(samples[:, :channels], geometry, valid, colour=channels == 3)
+
+    def as_picture(self) -> Array:
+        """Return the first frame as (rows, columns[, channels]), black where there is no data."""
+        pixels = np.moveaxis(self.filled(0)[0], 0, -1)
+        return np.ascontiguousarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+
+    def frame(self, index: int) -> Image:
+        """Return one frame, valid where all of its channels are."""
+        image = Image(self.values[index], self.geometry, colour=self.colour)
+        return image.masked(None if self.valid is None else self.valid[index].all(axis=0)).finite()
+
+    def filled(self, blank: float) -> Array:
+        """Return the values with `blank` where there is no data."""
+        if self.valid is None:
+            return self.values
+        return np.where(self.valid, self.values, self.values.dtype.type(blank))
+
+    def masked(self, valid: Mask) -> Self:
+        """Return the raster with no data where `valid` is False."""
+        return replace(self, valid=valid if self.valid is None else valid & self.valid)
+
+    def rearranged(self, move: Callable[[Array], Array], geometry: Geometry) -> Self:
+        """Return the raster with its values and their validity moved alike."""
+        valid = None if self.valid is None else move(self.valid)
+        return replace(self, values=move(self.values), valid=valid, geometry=geometry)
+
+    def upright(self, orientation: int) -> Self:
+        """Return the raster as a viewer shows it, given its EXIF or TIFF orientation."""
+        if orientation not in _ORIENTATIONS:
+            return self
+        rows, columns, swap = _ORIENTATIONS[orientation]
+        flipped = self.rearranged(lambda array: array[..., ::rows, ::columns], self.geometry)
+        if not swap:
+            return flipped
+        shape, spacing = (
+            (*v[:-2], v[-1], v[-2]) for v in (self.geometry.shape, self.geometry.spacing)
+        )
+        geometry = replace(self.geometry, shape=shape, spacing=spacing)
+        return flipped.rearranged(lambda array: array.swapaxes(-1, -2), geometry)

@@ -1,0 +1,71 @@
+"""Write images and label maps, in the format that the suffix names."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from smmseg.errors import OutputError
+from smmseg.image import Array, Geometry, Image
+from smmseg.io.atomic import atomic
+from smmseg.io.formats import FORMATS, AnyPath, Format, float_suffix, suffix
+from smmseg.io.raster import Raster
+
+_LABEL_TYPES = ("u1", "u2", "i2", "i4", "u4", "i8")
+
+
+def write_image(path: AnyPath, image: Image) -> None:
+    """Write an image in its own data type, marking invalid pixels as the format allows."""
+    write_raster(path, Raster.of(image))
+
+
+def write_labels(path: AnyPath, labels: Array, geometry: Geometry) -> None:
+    """Write whole numbers of shape `geometry.shape` exactly, in the narrowest type for them."""
+    low, high = int(labels.min()), int(labels.max())
+    fits = (
+        name for name in _LABEL_TYPES if np.iinfo(name).min <= low and high <= np.iinfo(name).max
+    )
+    values = labels.astype(next(fits, labels.dtype), copy=False)
+    write_raster(path, Raster(values.reshape(1, 1, *geometry.shape), geometry), labels=True)
+
+
+def check_format(path: AnyPath, geometry: Geometry | Image, labels: bool = False) -> None:
+    """Refuse, before the computing, a name whose format could not hold the result.
+
+    Given an `Image` in place of its geometry, its channels and data type are checked too.
+    """
+    if isinstance(geometry, Geometry):
+        geometry = Image(np.broadcast_to(np.uint8(0), (1, *geometry.shape)), geometry)
+    _format_for(path, Raster.of(geometry), labels)
+
+
+def write_raster(path: AnyPath, raster: Raster, *, labels: bool = False) -> None:
+    """Write a whole file, which appears complete or not at all."""
+    if raster.values.dtype == bool:
+        raster = replace(raster, values=raster.values.view(np.uint8))
+    if raster.valid is not None and raster.valid.all():
+        raster = replace(raster, valid=None)
+    codec = _format_for(path, raster, labels).codec
+    with atomic(path) as file:
+        codec.write(file, suffix(path), raster, labels=labels)
+
+
+def _format_for(path: AnyPath, raster: Raster, labels: bool) -> Format:
+    format = next((format for format in FORMATS if suffix(path) in format.suffixes), None)
+    if format is None:
+        known = " ".join(name for format in FORMATS for name in format.suffixes)
+        raise OutputError(f"{path}: the name must end in one of {known}")
+    remedy = f"use {float_suffix(raster.geometry)}"
+    if labels and format.lossy:
+        raise OutputError(f"{path}: {format.name} would change the labels; {remedy}")
+    if not format.holds(raster):
+        raise OutputError(f"{path}: {format.name} cannot hold {_described(raster)}; {remedy}")
+    return format
+
+
+def _described(raster: Raster) -> str:
+    frames, channels, *grid = raster.values.shape
+    if len(grid) == 3:
+        return "a volume"
+    if frames > 1:
+        return f"{frames} frames"
+    return f"{raster.values.dtype.name} values" if channels in (1, 3) else f"{channels} channels"
