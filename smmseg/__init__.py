@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from smmseg.io.config import load_config
     from smmseg.metrics import evaluate
     from smmseg.registration import Registration, Transform, register, resample
-    from smmseg.segmentation import Segmentation, segment
+    from smmseg.segmentation import Segmentation, atlas_priors, segment
     from smmseg.settings import RegisterSettings, SegmentSettings
 
 __version__ = "0.1.0"
@@ -38,6 +38,7 @@ __all__ = [
     "Segmentation",
     "SmmsegError",
     "Transform",
+    "atlas_priors",
     "evaluate",
     "load_config",
     "read_image",

@@ -1,6 +1,14 @@
 """Segmentation: from an image and settings to a label map, on the mixture engine."""
 
+from smmseg.segmentation.atlas import atlas_priors
 from smmseg.segmentation.pipeline import segment, working_bytes
 from smmseg.segmentation.result import ClassSummary, Convergence, Segmentation
 
-__all__ = ["ClassSummary", "Convergence", "Segmentation", "segment", "working_bytes"]
+__all__ = [
+    "ClassSummary",
+    "Convergence",
+    "Segmentation",
+    "atlas_priors",
+    "segment",
+    "working_bytes",
+]

@@ -69,7 +69,7 @@ def calibrated(
     gaussians = replace(components, degrees_of_freedom=None)
     mixture = Mixture.uniform(gaussians, axes=1)
     if settings.partial_volumes:
-        mixes = PartialVolumes(len(components))
+        mixes = PartialVolumes.among(components)
         mixture = mixes.start(gaussians, points)
     proportions = RegionalProportions.at(positions, pixels.grid)
     model = Model(proportions, scale_floor=seen.scaling.scale_floor)
@@ -88,8 +88,9 @@ def calibrated(
     gaussians, field = mixture.components, None
     if mixes:
         gaussians, odds = mixes.pure(mixture)
-        atlas = np.broadcast_to(odds, (*pixels.grid, len(odds)))
-        pixels = replace(pixels, atlas=np.moveaxis(atlas, -1, 0))
+        if pixels.atlas is None:
+            atlas = np.broadcast_to(odds, (*pixels.grid, len(odds)))
+            pixels = replace(pixels, atlas=np.moveaxis(atlas, -1, 0))
     if bias:
         field = bias.on_grid()
         pixels = replace(pixels, values=bias.removed(pixels.values, field))

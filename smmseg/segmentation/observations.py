@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from smmseg.errors import InputError
 from smmseg.image import Array, Image
 from smmseg.mixture import Pixels
+from smmseg.mixture.priors import PRIOR_FLOOR
+from smmseg.segmentation.atlas import prior_shares
 from smmseg.segmentation.foreground import Box, bounding_box
 from smmseg.segmentation.sampling import Positions, scattered, take
 from smmseg.segmentation.scaling import Scaling
 
 POINTS = 12_000
-ATLAS_FLOOR = 1e-3  # An atlas is never sure enough to rule a class out.
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,31 +61,11 @@ class Observations:
         scaling = Scaling.of(take(values, positions), common_spread=image.colour)
         atlas = sampled = None
         if priors is not None:
-            shares = _shares(priors[:, *box])
-            atlas, sampled = shares**prior_weight, take(shares, positions)
+            shares = prior_shares(priors[:, *box])
+            sampled = take(shares, positions)
+            atlas = np.maximum(shares**prior_weight, PRIOR_FLOOR, out=shares)
         pixels = Pixels(scaling.standardised(values, valid), valid, atlas)
         return cls(pixels, box, image.geometry.spacing, scaling, positions, levels, sampled)
-
-
-def checked_priors(priors: ArrayLike, grid: tuple[int, ...]) -> Array:
-    """Return (K, *grid) spatial priors as float32, with 0 for NaN."""
-    maps = np.asarray(priors, np.float32)
-    if maps.shape[1:] != grid or len(maps) < 2:
-        raise InputError(f"priors need one map of shape {grid} for each class, not {maps.shape}")
-    maps = np.nan_to_num(maps, posinf=0, neginf=0)
-    if not (maps > 0).any(axis=tuple(range(1, maps.ndim))).all():
-        raise InputError("a prior map has no positive value")
-    if maps.min() < -0.5 * maps.max():  # Cubic resampling leaves small undershoots.
-        raise InputError(f"priors must be probabilities, but one is {maps.min():.3g}")
-    return maps
-
-
-def _shares(priors: Array) -> Array:
-    """Return priors that sum to 1 at each pixel, and are equal where the maps are silent."""
-    shares = np.maximum(priors, 0, order="C")
-    shares += ATLAS_FLOOR * (shares.max() or 1)
-    shares /= shares.sum(axis=0)
-    return np.asarray(shares)
 
 
 def _distinct(points: Array) -> Array:

@@ -7,6 +7,7 @@ between two means is where the larger share changes.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -17,29 +18,40 @@ STEPS = 4  # The mixes of a pair are 1/4, 2/4 and 3/4.
 EXTREME = 2  # The outer tissues start at this percentile from either end.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PartialVolumes:
-    """The ties among the Gaussians of K pure tissues and their mixes."""
+    """The ties among the Gaussians of K pure tissues and their mixes.
 
-    tissues: int
+    Attributes:
+        axis: Shape (D,): the direction of the row.
+        ranks: Shape (K,): the place of each tissue in it.
+    """
+
+    axis: Array
+    ranks: Array
+
+    @classmethod
+    def among(cls, tissues: Components) -> Self:
+        """Line tissues up along the principal axis of their means."""
+        axis = np.linalg.svd(tissues.means - tissues.means.mean(axis=0))[2][0]
+        return cls(axis, np.argsort(np.argsort(tissues.means @ axis)))
 
     @cached_property
     def places(self) -> Array:
         """Where each component lies along the row: 0, 1/4, ... K − 1."""
-        return np.arange((self.tissues - 1) * STEPS + 1) / STEPS
+        return np.arange(self.ranks.max() * STEPS + 1) / STEPS
 
     @cached_property
     def fractions(self) -> Array:
         """Shape (components, K): how much of each tissue a component holds."""
-        return np.asarray(1 - np.abs(self.places[:, None] - np.arange(self.tissues))).clip(0)
+        return np.asarray(1 - np.abs(self.places[:, None] - self.ranks)).clip(0)
 
     def start(self, tissues: Components, points: Array) -> Mixture:
         """Return the first mixture, with the outer tissues moved to the ends of the data."""
-        axis = np.linalg.svd(tissues.means - tissues.means.mean(axis=0))[2][0]
-        means = tissues.means[np.argsort(tissues.means @ axis)]
-        ends = np.percentile(axis @ points, [EXTREME, 100 - EXTREME])
-        means[[0, -1]] += np.outer(ends - means[[0, -1]] @ axis, axis)
-        shares = np.where(self.places % 1, 1 / (STEPS - 1), 1) / (2 * self.tissues - 1)
+        means, outer = tissues.means.copy(), [self.ranks.argmin(), self.ranks.argmax()]
+        ends = np.percentile(self.axis @ points, [EXTREME, 100 - EXTREME])
+        means[outer] += np.outer(ends - means[outer] @ self.axis, self.axis)
+        shares = np.where(self.places % 1, 1 / (STEPS - 1), 1) / (2 * len(tissues) - 1)
         priors = shares[:, None].astype(np.float32)
         return Mixture(self._components(means, tissues.scales.mean(axis=0)), priors)
 
@@ -66,7 +78,7 @@ class PartialVolumes:
         A rare tissue should win fewer doubtful voxels. The factors are only the square roots of
         the proportions, because an MRF's neighbours carry those too.
         """
-        pure = np.flatnonzero(self.places % 1 == 0)
+        pure = self.ranks * STEPS
         roots = np.sqrt(mixture.priors[pure].mean(axis=1))
         return mixture.components[pure], roots / roots.mean()
 

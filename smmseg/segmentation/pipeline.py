@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from smmseg.errors import InputError
 from smmseg.image import Array, Image, as_image
 from smmseg.mixture import Components
+from smmseg.segmentation.atlas import checked_priors
 from smmseg.segmentation.calibration import calibrated
 from smmseg.segmentation.class_count import MOST, choose_classes
 from smmseg.segmentation.colour import brightness, in_colour_space
@@ -15,7 +16,7 @@ from smmseg.segmentation.fitting import Progress, fit_image
 from smmseg.segmentation.foreground import foreground, uncropped
 from smmseg.segmentation.labelling import class_map, summaries
 from smmseg.segmentation.methods import build_model, first_freedom, resolved
-from smmseg.segmentation.observations import Observations, checked_priors
+from smmseg.segmentation.observations import Observations
 from smmseg.segmentation.regions import merge_regions
 from smmseg.segmentation.result import Convergence, Segmentation
 from smmseg.segmentation.sampling import take
@@ -56,10 +57,9 @@ def segment(
     components = _first_components(seen, settings, classes)
     if classes is None:
         notes.append(f"Chose K = {len(components)}; '-k' sets it.")
-    mixed = settings.partial_volumes and maps is None
-    settings = replace(settings, classes=len(components), partial_volumes=mixed)
+    settings = replace(settings, classes=len(components))
     pixels, components, field = calibrated(seen, components, settings)
-    model = replace(build_model(settings, seen), frozen=mixed)
+    model = replace(build_model(settings, seen), frozen=settings.partial_volumes)
     result = fit_image(pixels, components, model, settings, progress)
 
     fitted = seen.scaling.restored(result.mixture.components)
@@ -69,7 +69,7 @@ def segment(
     cropped = class_map(result.expectation.posteriors, order, pixels)
     labels = whole = uncropped(cropped, seen.box, grid)
     if settings.regions:
-        labels = merge_regions(whole, image, settings.regions)
+        labels = merge_regions(whole, source, settings.regions)
     return Segmentation(
         labels,
         whole,

@@ -62,8 +62,9 @@ class Start:
         """Return components at given (K, D) means."""
         return fuzzy_c_means(self.points, means, self.added_variance, iterations=0)
 
-    def weighted(self, weights: Array) -> Components:
-        """Return the components that (K, N) positive class weights describe."""
+    def weighted(self, priors: Array) -> Components:
+        """Return the components of the points where (K, N) spatial priors are surest."""
+        weights = priors.astype(float) ** 4
         means = [np.average(self.points, axis=1, weights=row) for row in weights]
         scales = [np.atleast_2d(np.cov(self.points, aweights=row, ddof=0)) for row in weights]
         return Components(np.array(means, float), np.array(scales) + np.diag(self.added_variance))

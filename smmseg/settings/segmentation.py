@@ -42,9 +42,10 @@ class SegmentSettings(Settings):
     color_space: Literal["rgb", "lab"] = setting(
         "rgb", "The space in which a colour picture is fitted.", group="Photos"
     )
-    regions: int | None = setting(
+    regions: int | Literal["auto"] | None = setting(
         None,
-        "Merge the class map into at most this many connected regions.",
+        "Merge the class map into this many connected regions; auto stops at what look like "
+        "separate objects in a photo. A mask's islands never join.",
         group="Photos",
         between=(1, 65535),
     )
@@ -58,8 +59,7 @@ class SegmentSettings(Settings):
     )
     partial_volumes: bool = setting(
         False,
-        "Allow for voxels that mix two tissues, and label each with the larger share. Not used "
-        "with spatial priors.",
+        "Allow for voxels that mix two tissues, and label each with the larger share.",
         group="Brains",
     )
     tissues: bool = setting(

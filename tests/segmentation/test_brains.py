@@ -2,7 +2,17 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from smmseg import Image, SegmentSettings, evaluate, load_config, read_image, read_labels, segment
+from smmseg import (
+    Image,
+    SegmentSettings,
+    SmmsegError,
+    atlas_priors,
+    evaluate,
+    load_config,
+    read_image,
+    read_labels,
+    segment,
+)
 
 BRAIN = load_config("brain").segment
 WORLD = np.diag([2.0, 2, 2.5, 1])
@@ -91,3 +101,12 @@ def test_a_real_scan(data):
     result = segment(read_image(folder / f"{folder.name}.nii.gz"), BRAIN, mask=truth)
     assert [tissue.name for tissue in result.classes] == ["CSF", "grey matter", "white matter"]
     assert evaluate(result.labels, [truth], mask=truth).pri > 0.65
+
+
+def test_label_maps_vote_for_priors(head):
+    maps = [np.roll(head, shift, axis=0) for shift in (-2, 1, 3)]
+    priors = atlas_priors(maps)
+    assert priors[:, 24, 26, 22] == pytest.approx([0, 0, 1], abs=1e-5)
+    assert np.mean(segment(scan(head), BRAIN, priors=priors).labels != head) < 0.01
+    with pytest.raises(SmmsegError, match="1 is missing"):
+        atlas_priors([head * 2])
