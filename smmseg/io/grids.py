@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ def conform(other: Image, geometry: Geometry, name: object = "it") -> Image:
             f"{_described(geometry)}; resample it onto the image"
         )
     axes, steps = order
-    flips = (..., *(slice(None, None, step) for step in steps))
+    flips: Any = (..., *(slice(None, None, step) for step in steps))
     return _moved(
         other, lambda array: array.transpose(0, 1, *(a + 2 for a in axes))[flips], geometry
     )
@@ -49,7 +50,7 @@ def crop(image: Image, box: Sequence[slice]) -> Image:
     if isinstance(header, TiffHeader):
         header = header.starting_at(*start[-2:])
     part = replace(grid, shape=tuple(map(len, spans)), world=world, header=header)
-    return _moved(image, lambda array: array[..., *box], part)
+    return _moved(image, lambda array: array[:, :, *box], part)
 
 
 def _moved(image: Image, move: Callable[[Array], Array], geometry: Geometry) -> Image:

@@ -1,7 +1,7 @@
 """PBM, PGM and PPM, with their stored numbers whatever the maxval."""
 
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 import netpbmfile
 import numpy as np
@@ -25,5 +25,5 @@ def read(path: Path, format: str, admit: Admit, *, labels: bool) -> Raster:
 def write(file: BinaryIO, suffix: str, raster: Raster, *, labels: bool) -> None:
     """Write a binary PGM or PPM, black where there is no data."""
     pixels = raster.as_picture()
-    kind = "P6" if pixels.ndim == 3 else "P5"
+    kind: Literal["P5", "P6"] = "P6" if pixels.ndim == 3 else "P5"
     netpbmfile.imwrite(file, pixels, magicnumber=kind, maxval=np.iinfo(pixels.dtype).max)

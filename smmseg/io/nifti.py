@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 import nibabel
 import numpy as np
-from isal.igzip import IGzipFile
+from isal import igzip
 
 from smmseg.errors import InputError
 from smmseg.image import Array, Geometry
@@ -15,6 +15,7 @@ from smmseg.io.formats import source_files, stem
 from smmseg.io.headers import NiftiHeader
 from smmseg.io.raster import TRUNCATED, Admit, Raster
 
+_Gzip: Any = igzip.IGzipFile  # The gzip module's interface, several times as fast.
 _SINGLE: tuple[Any, ...] = (nibabel.Nifti1Image, nibabel.Nifti2Image)
 _PAIRED: tuple[Any, ...] = (nibabel.Nifti1Pair, nibabel.Nifti2Pair, nibabel.Spm2AnalyzeImage)
 _MILLIMETRES = {1: 1e3, 3: 1e-3}  # By the code in xyzt_units: metres and microns.
@@ -48,7 +49,7 @@ def _open(path: Path) -> Any:
     with path.open("rb") as file:
         # Voxels of a bare .img file may be any bytes, those of gzip's signature included.
         zipped = file.read(2) == b"\x1f\x8b" and path.suffix.lower() != ".img"
-    return IGzipFile(path, "rb") if zipped else path.open("rb")
+    return _Gzip(path, "rb") if zipped else path.open("rb")
 
 
 def _load(path: Path, streams: list[Any]) -> Any:
@@ -115,14 +116,14 @@ def write(file: BinaryIO, suffix: str, raster: Raster, *, labels: bool) -> None:
     kind = _SINGLE[isinstance(header, nibabel.Nifti2Header)]
     image = kind(values.reshape(shape), None, header, dtype=values.dtype)
     zipped = suffix.endswith(".gz")
-    with IGzipFile("", "wb", 1, file, mtime=0) if zipped else nullcontext(file) as stream:
+    with _Gzip("", "wb", 1, file, mtime=0) if zipped else nullcontext(file) as stream:
         image.to_stream(stream)
 
 
 def _header_for(geometry: Geometry) -> Any:
     """Return the source's header, with both of its forms following any move of the grid."""
     if not isinstance(geometry.header, NiftiHeader):
-        plain = np.diag([*geometry.spacing, 1, 1][:3] + [1])
+        plain = np.diag((*geometry.spacing, 1, 1)[:4])
         world = plain if geometry.world is None else geometry.world
         header = _new_header((*geometry.shape, 1)[:3], world)
         header.set_xyzt_units(geometry.unit)

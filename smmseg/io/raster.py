@@ -92,8 +92,7 @@ class Raster:
         flipped = self.rearranged(lambda array: array[..., ::rows, ::columns], self.geometry)
         if not swap:
             return flipped
-        shape, spacing = (
-            (*v[:-2], v[-1], v[-2]) for v in (self.geometry.shape, self.geometry.spacing)
-        )
-        geometry = replace(self.geometry, shape=shape, spacing=spacing)
+        *depth, height, width = self.geometry.shape
+        *dz, dy, dx = self.geometry.spacing
+        geometry = replace(self.geometry, shape=(*depth, width, height), spacing=(*dz, dx, dy))
         return flipped.rearranged(lambda array: array.swapaxes(-1, -2), geometry)

@@ -54,7 +54,7 @@ def read_mask(path: AnyPath) -> Image:
     """Read a mask as one boolean channel: True where the file stores anything but 0."""
     with blaming(path):
         image = _read_numbers(path, 0)
-        return Image(image.values.any(axis=0)[None], image.geometry)
+        return Image(np.asarray(image.values.any(axis=0))[None], image.geometry)
 
 
 def read_raster(path: AnyPath, budget: Budget, *, labels: bool = False) -> Raster:
@@ -82,14 +82,14 @@ def _read_numbers(path: AnyPath, bytes_per_pixel: float) -> Image:
 def _number_colours(rgb: Array) -> Array:
     codes = np.ravel_multi_index(tuple(whole_numbers(rgb)), (2**16,) * 3)
     colours = np.union1d(codes, [0])
-    return np.searchsorted(colours, codes).astype(np.min_scalar_type(len(colours)))
+    return np.asarray(np.searchsorted(colours, codes), np.min_scalar_type(len(colours)))
 
 
 def whole_numbers(values: Array) -> Array:
     """Return labels as integers, refusing floats that are not whole but for rounding."""
     if values.dtype.kind != "f":
         return values
-    rounded = np.rint(values)
+    rounded: Array = np.rint(values)
     unfit = (np.abs(values - rounded) > _ROUNDING) | (np.abs(rounded) >= 2**31)
     if unfit.any():
         raise InputError(

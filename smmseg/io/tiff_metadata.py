@@ -32,7 +32,7 @@ _CALIBRATION = {
     ],
 }
 _IMAGEJ_NOTES = ("Info", "Labels", "LUTs", "Ranges", "mode", "min", "max")
-_MICRONS = ("µm", "μm", "um", "micron", "microns", r"\u00B5m")
+_MICRONS = ("µm", "μm", "um", "micron", "microns", r"\u00B5m", r"\u03BCm")
 _MILLIMETRES = {"nm": 1e-6, "mm": 1.0, "cm": 10.0, "m": 1e3} | dict.fromkeys(_MICRONS, 1e-3)
 
 
@@ -41,6 +41,8 @@ def read_header(file: tifffile.TiffFile, page: tifffile.TiffPage, swapped: bool)
     flavour: Any = "ome" if file.is_ome else "imagej" if file.is_imagej else "plain"
     entries = _ome_pixels(file) if file.is_ome else file.imagej_metadata or {}
     calibration = {key: entries[key] for key in _CALIBRATION[flavour] if key in entries}
+    if flavour == "imagej":  # Its description must be ASCII, so ImageJ escapes the micro sign.
+        calibration = {k: _ascii(v) if isinstance(v, str) else v for k, v in calibration.items()}
     x, y = (float(value) if 0 < value < inf else 1.0 for value in page.resolution)
     if swapped:
         swap = str.maketrans("XY", "YX")
@@ -54,6 +56,10 @@ def read_header(file: tifffile.TiffFile, page: tifffile.TiffPage, swapped: bool)
         geo={code: _geo_value(page, code) for code in GEO_TYPES if code in page.tags},
         nodata=page.tags.valueof(NODATA),
     )
+
+
+def _ascii(text: str) -> str:
+    return "".join(letter if letter.isascii() else f"\\u{ord(letter):04X}" for letter in text)
 
 
 def _geo_value(page: tifffile.TiffPage, code: int) -> tuple[float, ...] | str:

@@ -18,7 +18,6 @@ from smmseg.io.tiff_metadata import geometry_of, read_header, read_notes
 _ORDER = "TCSZYX"  # Time, channels, a page's samples, slices, rows, columns.
 _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE)
-_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 
 
 def read(path: Path, format: str, admit: Admit, *, labels: bool) -> Raster:
@@ -40,13 +39,9 @@ def read(path: Path, format: str, admit: Admit, *, labels: bool) -> Raster:
         orientation = 1 if GEO_KEYS in page.tags else int(page.tags.valueof("Orientation", 1))
         header = read_header(file, page, swapped=orientation in range(5, 9))
         raster = Raster(values, geometry_of(header, grid), notes=read_notes(file, page))
-        raster = _without_missing(raster, file, header.nodata)
-        # ImageJ's palettes are false colour over measurements.
-        raster = _interpreted(
-            raster,
-            page,
-            as_stored=labels or (file.is_imagej and page.photometric == PHOTOMETRIC.PALETTE),
-        )
+        raster = _without_missing(_without_alpha(raster, page), file, header.nodata)
+        false_colour = file.is_imagej and page.photometric == PHOTOMETRIC.PALETTE
+        raster = _interpreted(raster, page, as_stored=labels or false_colour)
     upright = raster.upright(orientation)
     return replace(upright, geometry=geometry_of(header, upright.geometry.shape))
 
@@ -56,7 +51,7 @@ def _check_complete(file: tifffile.TiffFile) -> None:
     handle, pages = file.filehandle, len(file.pages)
     if not pages:
         raise InputError(TRUNCATED)
-    handle.seek(file.pages.next_page_offset)
+    handle.seek(file.pages.next_page_offset or 0)
     link = handle.read(file.tiff.offsetsize)
     if len(link) < file.tiff.offsetsize or struct.unpack(file.tiff.offsetformat, link)[0]:
         raise InputError(TRUNCATED)
@@ -82,7 +77,9 @@ def _full_size(file: tifffile.TiffFile) -> list[TiffPageSeries]:
 
 
 def _check_decodable(page: TiffPage) -> None:
-    jpeg_colour = page.photometric == PHOTOMETRIC.YCBCR and page.compression in _JPEG
+    if page.compression == COMPRESSION.OJPEG:
+        raise InputError("it uses the obsolete old-style JPEG compression; save it with Deflate")
+    jpeg_colour = page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
     inks = page.photometric == PHOTOMETRIC.SEPARATED and page.samplesperpixel >= 4
     if not (page.photometric in (*_GREY, PHOTOMETRIC.RGB) or jpeg_colour or inks):
         space = getattr(page.photometric, "name", page.photometric)
@@ -116,35 +113,35 @@ def _without_missing(raster: Raster, file: tifffile.TiffFile, nodata: str | None
     return raster
 
 
+def _without_alpha(raster: Raster, page: TiffPage) -> Raster:
+    """Turn alpha samples into validity."""
+    extras = enumerate(page.extrasamples, page.samplesperpixel - len(page.extrasamples))
+    alphas = [index for index, meaning in extras if meaning in _ALPHA]
+    if not alphas:
+        return raster
+    is_alpha = np.isin(np.arange(raster.values.shape[1]) % page.samplesperpixel, alphas)
+    opaque = np.asarray((raster.values[:, is_alpha] > 0).all(axis=1, keepdims=True))
+    return replace(raster, values=raster.values[:, ~is_alpha]).masked(opaque)
+
+
 def _interpreted(raster: Raster, page: TiffPage, as_stored: bool) -> Raster:
-    """Turn stored samples into grey, RGB or bands, and alpha into validity."""
-    values, valid, samples = raster.values, raster.valid, page.samplesperpixel
-    extras = enumerate(page.extrasamples, samples - len(page.extrasamples))
-    if alphas := [index for index, meaning in extras if meaning in _ALPHA]:
-        is_alpha = np.isin(np.arange(values.shape[1]) % samples, alphas)
-        opaque = (values[:, is_alpha] > 0).all(axis=1, keepdims=True)
-        if valid is not None and valid.shape[1] > 1:
-            valid = valid[:, ~is_alpha]
-        values, valid = values[:, ~is_alpha], opaque if valid is None else valid & opaque
+    """Turn stored samples into grey, RGB or bands."""
+    values = raster.values
     colour = page.photometric not in _GREY
-    white = (
-        2**page.bitspersample - 1
-        if values.dtype.kind in "bu"
-        else int(values.dtype.kind == "f") - 1
-    )
+    # The sum of the darkest and the brightest value, about which an image is inverted.
+    white = {"i": -1, "f": 1}.get(values.dtype.kind, 2**page.bitspersample - 1)
     if page.photometric == PHOTOMETRIC.SEPARATED:
-        values = _cmyk_to_rgb(values, white or 1)
-        valid = None if valid is None else valid.all(axis=1, keepdims=True)
+        values = _cmyk_to_rgb(values, white)
     elif page.photometric == PHOTOMETRIC.PALETTE and not as_stored:
         values, colour = np.moveaxis(_palette(page).take(values[:, 0], axis=1), 0, 1), True
     elif page.photometric == PHOTOMETRIC.MINISWHITE and not as_stored:
         values = ~values if values.dtype == bool else white - values
-    return replace(raster, values=values, valid=valid, colour=colour and values.shape[1] == 3)
+    return replace(raster, values=values, colour=colour and values.shape[1] == 3)
 
 
 def _cmyk_to_rgb(inks: Array, full: int) -> Array:
-    light = (full - inks[:, :3]) * (1 - inks[:, 3:4] / np.float32(full))
-    return (light if inks.dtype.kind == "f" else np.rint(light)).astype(inks.dtype)
+    light: Array = (full - inks[:, :3]) * (1 - inks[:, 3:4] / np.float32(full))
+    return np.asarray(light if inks.dtype.kind == "f" else np.rint(light), inks.dtype)
 
 
 def _palette(page: Any) -> Array:
