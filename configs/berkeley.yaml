@@ -1,7 +1,9 @@
-# Photographs: colour classes in CIELAB, merged into object-like regions.
+# Photographs: many colour classes in CIELAB, merged into object-like regions.
 segment:
-  classes: 10
   color_space: lab
-  regions: 12
-  sample_size: 20000
-  tolerance: 0.01
+  regions: auto
+  classes: 16
+  beta: 8
+  # The classes only supply pieces to merge, and a closer fit gives no better regions.
+  sample_size: 15000
+  tolerance: 0.05

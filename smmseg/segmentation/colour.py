@@ -36,11 +36,12 @@ def _linear_light(image: Image) -> Array:
 
 
 def _decoded(encoded: Array) -> Array:
-    return np.where(encoded > 0.04045, ((encoded + 0.055) / 1.055) ** 2.4, encoded / 12.92)
+    curve = ((encoded + 0.055) / 1.055) ** 2.4
+    return np.asarray(np.where(encoded > 0.04045, curve, encoded / 12.92))
 
 
 def _lab(light: Array) -> Array:
     """Return L*, a* and b* of (3, *grid) linear sRGB, whose white is D65."""
     xyz = np.einsum("ij,j...->i...", SRGB_TO_XYZ / SRGB_TO_XYZ.sum(axis=1, keepdims=True), light)
     x, y, z = (np.where(t > KNEE**3, np.cbrt(t), t / (3 * KNEE**2) + 4 / 29) for t in xyz)
-    return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], out=xyz)
+    return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)])

@@ -8,17 +8,9 @@ from smmseg.image import Array, Image
 from smmseg.segmentation.regions_cues import Cues
 from smmseg.segmentation.regions_graph import RegionGraph, connected, faces, pieces
 
-# The cost of a merge is Π (term + floor)^exponent. These were fitted on Berkeley's training photos.
-TERMS = {  # name: (exponent, floor)
-    "size": (0.75, 0),
-    "length": (-0.33, 0),
-    "class_distance": (0.65, 0.02),
-    "grain_distance": (0.5, 0.07),
-    "sharpness": (1.3, 0.02),
-    "contrast": (0.9, 0.003),
-    "class_change": (1.1, 0.02),
-}
-OBJECT_COST = -4.5  # The log cost above which "auto" takes two regions for different objects.
+# This limit and the exponents in `_log_costs` were fitted on Berkeley's training photos.
+OBJECT_COST = -5.8  # The log cost above which "auto" takes two regions for different objects.
+FLOOR = 0.01  # Added to each cue, so that no single one can make a merge free.
 
 
 def merge_regions(class_map: Array, image: Image, regions: int | Literal["auto"]) -> Array:
@@ -73,22 +65,20 @@ def _log_costs(graph: RegionGraph, axes: int) -> Array:
     sizes, (length, *along) = graph.totals[0], graph.borders
     means = (graph.totals[1:] / np.maximum(sizes, 1)).astype(np.float32)
     grain, shares = np.split(means, [axes**2])
+    sharpness, contrast, class_change = along / length
     first, second = graph.pairs
 
     def squared_distance(rows: Array) -> Array:
         return np.asarray(sum(np.square(row.take(first) - row.take(second)) for row in rows))
 
-    terms = {
-        "size": 1 / (1 / sizes[first] + 1 / sizes[second]) / sizes.sum(),
-        "length": length / sizes.sum() ** (1 - 1 / axes),
-        "class_distance": squared_distance(np.sqrt(shares)) / 2,
-        "grain_distance": np.sqrt(squared_distance(grain)),
-        "sharpness": along[0] / length,
-        "contrast": along[1] / length,
-        "class_change": along[2] / length,
-    }
     return np.asarray(
-        sum(power * np.log(terms[name] + floor) for name, (power, floor) in TERMS.items())
+        0.7 * np.log(1 / (1 / sizes[first] + 1 / sizes[second]) / sizes.sum())  # Ward's weight
+        - 0.33 * np.log(length / sizes.sum() ** (1 - 1 / axes))
+        + 0.7 * np.log(FLOOR + squared_distance(np.sqrt(shares)) / 2)  # Hellinger's, squared
+        + 0.5 * np.log(FLOOR + np.sqrt(squared_distance(grain)))
+        + 1.0 * np.log(FLOOR + sharpness)
+        + 1.0 * np.log(FLOOR + contrast)
+        + 1.3 * np.log(FLOOR + class_change)
     )
 
 

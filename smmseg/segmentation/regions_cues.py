@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from smmseg.image import Array, Image, Mask
-from smmseg.mixture.window import Window
+from smmseg.mixture import Window
 from smmseg.segmentation.colour import in_colour_space
 from smmseg.segmentation.sampling import scattered, take
 from smmseg.segmentation.scaling import Scaling
@@ -17,7 +17,6 @@ from smmseg.segmentation.scaling import Scaling
 # Each σ is in pixels of a picture whose longest side is SIDE, and grows with a larger one.
 SIDE = 480
 FINE, MEDIUM, COARSE = 0.5, 4, 8
-CHROMA = 2  # Shading changes lightness within an object, so a* and b* count for more.
 FLAT = 0.02  # A gradient below this, in standard deviations per pixel, is noise.
 
 
@@ -104,8 +103,8 @@ class Scale:
     def enlarged(self, fields: Array) -> Array:
         """Return (..., *blocks) fields on the grid."""
         for axis in range(-1, -1 - len(self.blocks), -1):
-            fields = fields.repeat(self.blocks[axis], axis)
-        return fields[..., *map(slice, self.inside.shape)]
+            fields = fields.take(np.arange(self.inside.shape[axis]) // self.blocks[axis], axis)
+        return fields
 
     @cached_property
     def _weight(self) -> Array:
@@ -125,8 +124,5 @@ def _standardised(image: Image, inside: Mask) -> Array:
     """Return the channels, in CIELAB if they are colours, with a total variance of about 1."""
     values = in_colour_space(image, "lab").values
     points = take(values, scattered(inside.shape, inside, 10_000))
-    weights = np.array([1, CHROMA, CHROMA] if image.colour else [1] * len(values))
-    scaling = Scaling.of(points * weights[:, None], common_spread=image.colour)
-    spread = scaling.spread * np.sqrt(len(values))
-    scaling = replace(scaling, offset=scaling.offset / weights, spread=spread / weights)
-    return scaling.standardised(values, inside)
+    scaling = Scaling.of(points, common_spread=image.colour)
+    return replace(scaling, spread=scaling.spread * len(values) ** 0.5).standardised(values, inside)
