@@ -69,7 +69,8 @@ def _parse(content: bytes) -> object:
         return YAML(typ="safe", pure=True).load(content)
     except MarkedYAMLError as error:
         problem = " ".join(str(error.problem).split())
-        raise SettingsError(f"line {error.problem_mark.line + 1}: {problem:.200}") from None
+        hint = "; indent with spaces, not tabs" if r"'\t'" in problem else ""
+        raise SettingsError(f"line {error.problem_mark.line + 1}: {problem:.200}{hint}") from None
     except ReaderError as error:
         raise SettingsError(f"not UTF-8 text at byte {error.position}; save it as UTF-8") from None
     except (YAMLError, RecursionError, TypeError, ValueError) as error:

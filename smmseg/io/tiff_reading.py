@@ -17,6 +17,7 @@ from smmseg.io.tiff_metadata import geometry_of, read_header, read_notes
 
 _ORDER = "TCSZYX"  # Time, channels, a page's samples, slices, rows, columns.
 _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+_FAX = (COMPRESSION.CCITTRLE, COMPRESSION.CCITTFAX3, COMPRESSION.CCITTFAX4)
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE)
 
 
@@ -32,7 +33,7 @@ def read(path: Path, format: str, admit: Admit, *, labels: bool) -> Raster:
         grid = (depth, *plane) if depth > 1 else tuple(plane)
         admit(frames, channels * samples, grid, parts[0].dtype)
 
-        stored = parts[0].asarray() if len(parts) == 1 else np.stack([p.asarray() for p in parts])
+        stored = _decoded(path, parts)
         order = [list(axes).index(axis) for axis in _ORDER if axis in axes]
         values = stored.reshape(*axes.values()).transpose(order).reshape(frames, -1, *grid)
         # GIS tools ignore the orientation tag: georeferencing already says which way is up.
@@ -101,6 +102,16 @@ def _axes(parts: list[TiffPageSeries]) -> dict[str, int]:
             "save it as an ImageJ hyperstack or as OME-TIFF"
         )
     return axes
+
+
+def _decoded(path: Path, parts: list[TiffPageSeries]) -> Array:
+    """Return the stored samples, in the order of `_axes`."""
+    if parts[0].keyframe.compression in _FAX:
+        from imagecodecs import tiff_decode  # libtiff: tifffile's fax decoder can lose rows.
+
+        content = path.read_bytes()
+        return np.stack([tiff_decode(content, page.index) for s in parts for page in s if page])
+    return parts[0].asarray() if len(parts) == 1 else np.stack([s.asarray() for s in parts])
 
 
 def _without_missing(raster: Raster, file: tifffile.TiffFile, nodata: str | None) -> Raster:

@@ -37,7 +37,7 @@ def test_an_empty_config_is_the_defaults(load, text):
         ("segmnet:\n  beta: 3\n", "did you mean 'segment'"),
         ("beta: 3\n", "indented under 'segment:'"),
         ("register:\n  beta: -1\n", "register: 'beta' must be"),
-        ("segment:\n\tbeta: 1\n", "line 2"),
+        ("segment:\n\tbeta: 1\n", "line 2.*not tabs"),
         ("- beta\n", "key: value"),
         pytest.param("#" * (MAX_CONFIG_BYTES + 1), "limit", id="large"),
         pytest.param(BOMB, "nest too deeply", id="aliases"),

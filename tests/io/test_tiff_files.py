@@ -1,5 +1,6 @@
 import msgspec
 import numpy as np
+import PIL.Image
 import pytest
 import tifffile
 
@@ -220,3 +221,11 @@ def test_imagej_labels_and_timing_come_back(save, tmp_path):
     write_frames(output := tmp_path / "b.tif", frames.images, like=frames)
     with tifffile.TiffFile(output) as file:
         assert {key: file.imagej_metadata[key] for key in metadata} == metadata
+
+
+@pytest.mark.parametrize("compression", ["group3", "group4", "tiff_ccitt"])
+def test_fax_pages_are_decoded_whole(tmp_path, compression):
+    pages = np.random.default_rng(0).random((2, 200, 900)) < 0.2
+    first, second = map(PIL.Image.fromarray, pages)
+    first.save(tmp_path / "a.tif", compression=compression, append_images=[second], save_all=True)
+    assert np.array_equal(read_image(tmp_path / "a.tif").values[0], pages)

@@ -4,6 +4,7 @@ import sys
 
 import nibabel as nib
 import numpy as np
+import PIL.Image
 import pytest
 import tifffile
 
@@ -134,3 +135,5 @@ def test_the_formats_own_test_files(data):
     ):
         tiff, netpbm = (read_image(data / f"formats/libtiff/{name}.{s}") for s in ("tiff", suffix))
         assert np.array_equal(tiff.values, netpbm.values)
+    with PIL.Image.open(fax := data / "formats/libtiff/testfax4.tiff") as picture:
+        assert np.array_equal(read_image(fax).values[0], picture)
