@@ -30,6 +30,7 @@ wheel: $(VENV)/installed
 
 bench: $(VENV)/installed $(PEERS)/installed  ## Time smmseg beside other tools
 	$(BIN)/python -m benchmarks.bench --peers $(PEERS)/bin/python
+	$(BIN)/python -m benchmarks.breadth
 
 reproduce: $(VENV)/installed  ## Run the experiments of both papers
 	$(BIN)/python -m benchmarks.reproduce

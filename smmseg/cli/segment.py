@@ -45,6 +45,10 @@ def segment(
         list[str] | None,
         option("Brains", "A probability map: one for each class, or one with all.", metavar=_FILE),
     ] = None,
+    atlas: Annotated[
+        list[str] | None,
+        option("Brains", "An aligned label map to make priors from. Repeatable.", metavar=_FILE),
+    ] = None,
     pattern: Annotated[
         str | None, option("Batches", "Only the images that match, as '*_T1w.*'.", metavar="GLOB")
     ] = None,
@@ -69,7 +73,14 @@ def segment(
     from smmseg.workflows.segment import Request
 
     request = Request(
-        settings, channel or (), priors or (), probabilities, bias_field, overwrite, resume
+        settings,
+        channel or (),
+        priors or (),
+        atlas or (),
+        probabilities,
+        bias_field,
+        overwrite,
+        resume,
     )
     if len(inputs) == 1 and not inputs[0].is_dir() and not scheduler:
         _run_one(request, inputs[0], output, quiet)
@@ -116,7 +127,8 @@ def _batch(
 
     if names_a_file(output):
         raise OutputError(f"{output}: a batch needs a folder after -o, not the name of an image")
-    found = find_images(inputs, pattern, [*request.masks, *request.channels, *request.priors])
+    companions = [*request.masks, *request.channels, *request.priors, *request.atlas]
+    found = find_images(inputs, pattern, companions)
     for reason, paths in found.skipped.items():
         if not quiet:
             say(f"Skipped {counted(len(paths), 'file')} ({reason}): {listed(paths)}")

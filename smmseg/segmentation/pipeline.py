@@ -82,10 +82,10 @@ def segment(
     )
 
 
-def working_bytes(settings: SegmentSettings) -> int:
-    """Return about how much memory `segment` needs for each pixel, beyond the image itself."""
+def working_bytes(settings: SegmentSettings) -> tuple[int, int]:
+    """Return about how much memory `segment` needs for each pixel, and for each of its channels."""
     classes = MOST if settings.classes == "auto" else settings.classes
-    return 12 * classes + 24 + (8 if settings.bias_degree else 0) + (64 if settings.regions else 0)
+    return 12 * classes + 12 + 64 * bool(settings.regions), 16 if settings.bias_degree else 8
 
 
 def _stated_classes(settings: SegmentSettings, priors: Array | None, channels: int) -> int | None:

@@ -79,7 +79,7 @@ class SegmentSettings(Settings):
     )
     power: float | None = setting(
         None,
-        "The template's power p: 1 is the arithmetic mean, 0 the geometric. Unset: 0, or 1 for acap.",
+        "The template's power p: 1 is the arithmetic mean, 0 the geometric. Unset: 0; acap, 1.",
         group="Neighbourhood",
         between=(-4, 4),
     )

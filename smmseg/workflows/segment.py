@@ -15,7 +15,7 @@ from smmseg.image import Array, Geometry, Image
 from smmseg.io.atomic import write_text
 from smmseg.io.formats import suffix
 from smmseg.report.overlay import overlay
-from smmseg.segmentation import Segmentation, segment, working_bytes
+from smmseg.segmentation import Segmentation, atlas_priors, segment, working_bytes
 from smmseg.settings import SegmentSettings
 from smmseg.settings.segmentation import MASK_WORDS
 from smmseg.workflows.destination import Destination, identity, read_record
@@ -30,6 +30,7 @@ class Request:
         settings: How to segment.
         channels: Files or patterns of the subject's other contrasts.
         priors: Files or patterns that hold one probability map for each class between them.
+        atlas: Files or patterns of aligned label maps, to make the priors from instead.
         probabilities: Whether to write the posteriors.
         bias_field: Whether to write the bias field and the corrected image.
         overwrite: Whether to replace results that came from another image.
@@ -39,6 +40,7 @@ class Request:
     settings: SegmentSettings
     channels: Sequence[str] = ()
     priors: Sequence[str] = ()
+    atlas: Sequence[str] = ()
     probabilities: bool = False
     bias_field: bool = False
     overwrite: bool = False
@@ -47,6 +49,8 @@ class Request:
     def __post_init__(self) -> None:
         if self.bias_field and not self.settings.bias_degree:
             raise SettingsError("--bias-field needs a field: add --bias-degree or --config brain")
+        if self.priors and self.atlas:
+            raise SettingsError("give either --priors or --atlas, not both")
 
     @property
     def masks(self) -> list[str]:
@@ -62,7 +66,7 @@ class Request:
         """Return the job for one image, with its patterns filled in."""
         masks, channels, priors = (
             [companion(pattern, image) for pattern in patterns]
-            for patterns in (self.masks, self.channels, self.priors)
+            for patterns in (self.masks, self.channels, self.priors or self.atlas)
         )
         return Job(self, image, masks, channels, priors, prefix, labels)
 
@@ -162,7 +166,8 @@ def run(job: Job, progress: Callable[[int, int], None] | None = None) -> Outcome
 
 def _read(job: Job) -> Image:
     """Read the image, with the other contrasts as further channels."""
-    image = io.read_image(job.image, bytes_per_pixel=working_bytes(job.request.settings))
+    per_pixel, per_value = working_bytes(job.request.settings)
+    image = io.read_image(job.image, bytes_per_pixel=per_pixel, bytes_per_value=per_value)
     if not job.channels:
         return image
     parts = [image, *(_read_on(image.geometry, path) for path in job.channels)]
@@ -180,19 +185,25 @@ def _read_on(
 
 def _segment(job: Job, image: Image, progress: Callable[[int, int], None] | None) -> Segmentation:
     masks = [_read_on(image.geometry, path, io.read_mask).values[0] for path in job.masks]
-    maps = [_read_on(image.geometry, path) for path in job.priors]
-    priors = [m.values if m.valid is None else np.where(m.valid, m.values, 0) for m in maps]
+    read = io.read_labels if job.request.atlas else io.read_image
+    maps = [_read_on(image.geometry, path, read) for path in job.priors]
     try:
         return segment(
             image,
             job.request.settings,
             mask=masks[0] if masks else None,
-            priors=np.concatenate(priors) if priors else None,
+            priors=(atlas_priors if job.request.atlas else _stacked)(maps) if maps else None,
             probabilities=job.request.probabilities,
             progress=progress,
         )
     except InputError as error:
         raise InputError(f"{job.image}: {error}") from None
+
+
+def _stacked(maps: Sequence[Image]) -> Array:
+    return np.concatenate(
+        [m.values if m.valid is None else np.where(m.valid, m.values, 0) for m in maps]
+    )
 
 
 def _findings(geometry: Geometry, result: Segmentation) -> dict[str, Any]:

@@ -156,3 +156,11 @@ def test_of_simultaneous_runs_with_one_stem_only_one_writes(tmp_path, noisy):
     assert sorted(codes) == [0, 2, 2]
     report = json.loads((tmp_path / "out/t1_report.json").read_text())
     assert report["input"] == str(images[codes.index(0)])
+
+
+def test_an_atlas_of_label_maps_gives_the_priors(smmseg, noisy, save, stripes):
+    truth = 4 - np.dstack([stripes] * 10)
+    flags = [f"--atlas={save(f'a{n}.nii.gz', np.roll(truth, n, axis=1))}" for n in (0, 1)]
+    assert smmseg("segment", noisy("t1.nii.gz"), *flags).code == 0
+    assert np.array_equal(read(OUT / "t1_labels.nii.gz"), truth)
+    assert smmseg("segment", "t1.nii.gz", *flags, "--priors=a0.nii.gz").refused("not both")

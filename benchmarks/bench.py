@@ -1,0 +1,175 @@
+"""Time smmseg beside other tools: `python -m benchmarks.bench --peers PYTHON [JOB...]`."""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from benchmarks import datasets, inputs
+from benchmarks.measure import SMMSEG, Command, Cost, in_turns
+from benchmarks.tables import markdown
+from smmseg import evaluate, io
+from smmseg.metrics.displacement import displacement
+from smmseg.parallel import available_cores
+
+PEERS = Path(__file__).parent / "peers"
+FIT_ALONE = """
+import sys, time
+from smmseg import SegmentSettings, read_image, segment
+image, started = read_image(sys.argv[1]), time.perf_counter()
+segment(image, SegmentSettings(classes=4))
+print(time.perf_counter() - started)
+"""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One tool's way of doing a job.
+
+    Attributes:
+        result: The file that is scored, if there is one.
+        goal: For a peer, how many times as long as smmseg it should take.
+    """
+
+    tool: str
+    command: Command
+    result: Path | None = None
+    goal: float | None = None
+
+
+@dataclass(frozen=True)
+class Race:
+    """smmseg, which comes first, and its peers on one job.
+
+    Attributes:
+        self_timed: Whether the commands print the seconds that count.
+    """
+
+    job: str
+    entries: Sequence[Entry]
+    truth: Path | None = None
+    self_timed: bool = False
+
+
+@dataclass(frozen=True)
+class Track:
+    """The peers' interpreter and a scratch folder."""
+
+    python: Path
+    folder: Path
+
+    def peer(
+        self, tool: str, script: str, suffix: str, words: Command, goal: float | None
+    ) -> Entry:
+        result = self.folder / f"{script}{suffix}"
+        return Entry(tool, [self.python, PEERS / f"run_{script}.py", result, *words], result, goal)
+
+    def segmenting(self, suffix: str, *words: object) -> Entry:
+        result = self.folder / f"smmseg{suffix}"
+        return Entry("smmseg", [SMMSEG, "segment", *words, "-o", result], result)
+
+    def registering(self, model: str, paths: Sequence[Path]) -> Entry:
+        output = self.folder / model
+        options = "--model", model, "--transforms-only", "-o", output
+        return Entry("smmseg", [SMMSEG, "register", *paths, *options], output / "transforms.json")
+
+
+def scan(track: Track) -> Iterator[Race]:
+    path, truth = inputs.scan(track.folder)
+    atropos = track.peer("ANTs Atropos", "atropos", ".nii.gz", [3, path], 15)
+    gmm = track.peer("scikit-learn GMM", "gmm", ".nii.gz", [3, path], 2)
+    plain = track.segmenting(".nii.gz", path, "-k", 3, "--mask", "nonzero")
+    yield Race("Scan, `-k 3 --mask nonzero`", [plain, atropos, gmm], truth)
+    brain = track.segmenting(".nii.gz", path, "--config", "brain")
+    yield Race("Scan, `--config brain`", [brain, replace(atropos, goal=8)], truth)
+
+
+def photo(track: Track) -> Iterator[Race]:
+    path, truth = inputs.photo(track.folder)
+    gmm = track.peer("scikit-learn GMM", "gmm", ".png", [4, path], 8)
+    yield Race("Photo, `-k 4`", [track.segmenting(".png", path, "-k", 4), gmm], truth)
+    ours = Entry("smmseg", [sys.executable, "-c", FIT_ALONE, path])
+    yield Race("Photo, the fit alone", [ours, replace(gmm, result=None, goal=2)], self_timed=True)
+
+
+def bands(track: Track) -> Iterator[Race]:
+    paths, truth = inputs.bands(track.folder)
+    rivals = ("SimpleITK", "simpleitk", 2), ("OpenCV ECC", "ecc", 1), ("elastix", "elastix", 20)
+    peers = [track.peer(t, script, ".json", ["affine", *paths], goal) for t, script, goal in rivals]
+    yield Race("Six bands, affine", [track.registering("affine", paths), *peers], truth)
+
+
+def volumes(track: Track) -> Iterator[Race]:
+    paths, truth = inputs.volumes(track.folder)
+    rivals = ("SimpleITK", "simpleitk"), ("ANTs", "ants")
+    peers = [track.peer(tool, script, ".json", ["rigid", *paths], 4) for tool, script in rivals]
+    yield Race("Three volumes, rigid", [track.registering("rigid", paths), *peers], truth)
+
+
+def startup(track: Track) -> Iterator[Race]:
+    numpy = Entry("`import numpy`", [sys.executable, "-c", "import numpy"], goal=0.5)
+    yield Race("`--help`", [Entry("smmseg", [SMMSEG, "--help"]), numpy])
+
+
+JOBS: dict[str, Callable[[Track], Iterator[Race]]] = {
+    job.__name__: job for job in (scan, photo, bands, volumes, startup)
+}
+
+
+def accuracy(result: Path | None, truth: Path | None) -> str:
+    """Return the median err of transforms, or the PR index of labels where the truth has any."""
+    if not (result and truth):
+        return ""
+    if result.suffix != ".json":
+        truths = [annotation.values[0] for annotation in io.read_annotations(truth)]
+        return f"PRI {evaluate(io.read_labels(result).values[0], truths, mask='truth').pri:.3f}"
+    found, true = (json.loads(path.read_bytes())["images"] for path in (result, truth))
+    grid = io.read_image(truth.with_name(true[0]["path"])).geometry
+    pairs = zip(found[1:], true[1:], strict=True)
+    errors = [displacement(ours["matrix"], theirs["matrix"], grid) for ours, theirs in pairs]
+    return f"err {median(e.err for e in errors):.3f}, {sum(e.failed for e in errors)} failed"
+
+
+def rows(race: Race, rounds: int) -> Iterator[list[object]]:
+    """Run a race, and yield a row for each tool."""
+
+    def seconds(cost: Cost) -> float:
+        return median(map(float, cost.printed)) if race.self_timed else cost.seconds
+
+    costs = in_turns([entry.command for entry in race.entries], rounds)
+    for entry, cost in zip(race.entries, costs, strict=True):
+        ratio = seconds(cost) / seconds(costs[0])
+        verdict = ["", ""]
+        if entry.goal:
+            verdict = [
+                f"{ratio:.1f}×",
+                f"{entry.goal}×, {'met' if ratio >= entry.goal else 'missed'}",
+            ]
+        job = race.job if cost is costs[0] else ""
+        score = accuracy(entry.result, race.truth)
+        yield [job, entry.tool, seconds(cost), round(cost.megabytes), score, *verdict]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", help=f"any of {', '.join(JOBS)}; by default all")
+    parser.add_argument("--peers", type=Path, required=True, help="the peers' Python")
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    table = []
+    with TemporaryDirectory() as scratch:
+        for name in options.jobs or JOBS:
+            for race in JOBS[name](Track(options.peers, Path(scratch))):
+                print(race.job, file=sys.stderr)
+                table += rows(race, options.rounds)
+    print(f"{'Real' if datasets.ROOT else 'Generated'} data, {available_cores()} cores.\n")
+    header = "Job", "Tool", "Seconds", "Peak MB", "Accuracy", "Time / smmseg's", "Goal"
+    print(markdown(header, table, ".3f"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+"""The files that smmseg and its peers are timed on: real if there are any, else generated."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import datasets
+from sample_data import scenes
+from sample_data.generate import write_truth
+from smmseg import Image, Transform, read_image, resample, write_image, write_labels
+from smmseg.image import Array
+
+SCAN_GRID = (256, 128, 256)
+SCAN_WORLD = np.diag([0.94, 1.5, 0.94, 1])
+
+
+def saved(path: Path, values: Array, truth: Array, **layout: object) -> tuple[Path, Path]:
+    """Write an image and its true labels beside it."""
+    image, truth_path = Image.from_array(values, **layout), path.with_name(f"truth_{path.name}")
+    write_image(path, image)
+    write_labels(truth_path, truth, image.geometry)
+    return path, truth_path
+
+
+def ensemble(
+    folder: Path, suffix: str, images: Sequence[Image], matrices: Sequence[Array]
+) -> tuple[list[Path], Path]:
+    """Write images and their true transforms into a new folder."""
+    folder.mkdir()
+    paths = [folder / f"{number:03}{suffix}" for number in range(len(images))]
+    for path, image in zip(paths, images, strict=True):
+        write_image(path, image)
+    write_truth(folder / "truth.json", [path.name for path in paths], matrices)
+    return paths, folder / "truth.json"
+
+
+def scan(folder: Path) -> tuple[Path, Path]:
+    """Return a skull-stripped 256x128x256 scan and its tissue labels."""
+    if real := datasets.scans():
+        return real[0]
+    values, truth = scenes.head(np.random.default_rng(0), SCAN_GRID, fill=0.62)
+    return saved(folder / "scan.nii.gz", values, truth, world=SCAN_WORLD)
+
+
+def photo(folder: Path) -> tuple[Path, Path]:
+    """Return a 481x321 colour photo and its annotations."""
+    if real := datasets.photos("val/*"):
+        return real[0]
+    values, truth = scenes.colours(np.random.default_rng(0), (321, 481))
+    return saved(folder / "photo.png", values, truth, channel_axis=-1)
+
+
+def bands(folder: Path) -> tuple[list[Path], Path]:
+    """Return six satellite bands under the registration paper's affine displacements."""
+    rng = np.random.default_rng(0)
+    aligned = datasets.landsat() or scenes.terrain(rng, (352, 349), bands=6)
+    moved, matrices = scenes.displaced(rng, aligned, scenes.SATELLITE, margin=(40, 50))
+    return ensemble(folder / "bands", ".tif", [Image.from_array(band) for band in moved], matrices)
+
+
+def volumes(folder: Path) -> tuple[list[Path], Path]:
+    """Return three noisy contrasts made from one scan, moved rigidly by up to 10° and 10 mm."""
+    rng, source = np.random.default_rng(0), read_image(scan(folder)[0])
+    geometry, t1 = source.geometry, source.values / source.values.max()
+    centre = (geometry.index_to_point @ [*np.divide(geometry.shape, 2), 1])[:3]
+    moves = [np.eye(4), *(scenes.Motion("rigid", 10, 10).draw(rng, centre) for _ in range(2))]
+    images = []
+    for contrast, move in zip((t1, np.sin(2.8 * t1**0.6), t1**2), moves, strict=True):
+        moved = resample(
+            Image(contrast.astype("f4"), geometry), Transform(move).inverse(), geometry
+        )
+        values = np.nan_to_num(moved.values) + rng.normal(0, 0.02, moved.values.shape)
+        images.append(Image(values.astype("f4"), geometry))
+    return ensemble(folder / "volumes", ".nii", images, moves)
