@@ -9,7 +9,7 @@ from smmseg.segmentation.regions_cues import Cues
 from smmseg.segmentation.regions_graph import RegionGraph, connected, faces, pieces
 
 # This limit and the exponents in `_log_costs` were fitted on Berkeley's training photos.
-OBJECT_COST = -5.8  # The log cost above which "auto" takes two regions for different objects.
+OBJECT_COST = -6.0  # The log cost above which "auto" takes two regions for different objects.
 FLOOR = 0.01  # Added to each cue, so that no single one can make a merge free.
 
 
@@ -28,9 +28,9 @@ def merge_regions(class_map: Array, image: Image, regions: int | Literal["auto"]
     piece = pieces(class_map)
     graph = _graph(piece, class_map, Cues.of(class_map, image))
     region = np.arange(len(graph))
-    while (excess := np.count_nonzero(graph.totals[0]) - fewest) > 0:
+    while (count := int(np.count_nonzero(graph.totals[0]))) > fewest:
         costs = _log_costs(graph, piece.ndim)
-        chosen = _candidates(graph, costs)[: min(excess, _batch(len(graph)))]
+        chosen = _candidates(graph, costs)[: min(count - fewest, _batch(count))]
         chosen = chosen[costs[chosen] < limit]
         if not chosen.size:
             break
@@ -61,7 +61,7 @@ def _graph(piece: Array, class_map: Array, cues: Cues) -> RegionGraph:
 
 
 def _log_costs(graph: RegionGraph, axes: int) -> Array:
-    """Return the log cost of removing each border. No term depends on gain or resolution."""
+    """Return the log cost of removing each border. Sizes are relative to the whole picture."""
     sizes, (length, *along) = graph.totals[0], graph.borders
     means = (graph.totals[1:] / np.maximum(sizes, 1)).astype(np.float32)
     grain, shares = np.split(means, [axes**2])
