@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -31,6 +31,16 @@ def thread_limit(threads: int) -> Iterator[None]:
         _limit.reset(token)
 
 
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS to one thread, whose own would only fight with those of `thread_map`."""
+    if os.environ.get("OPENBLAS_NUM_THREADS") == "1":  # As the command line starts it.
+        yield
+    else:
+        with _libraries().limit(limits=1, user_api="blas"):
+            yield
+
+
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Return `function` of each item, in order. A call from inside another runs serially."""
     _keep_scratch_memory()
@@ -38,6 +48,13 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
     if threads == 1 or len(items) < 2:
         return [function(item) for item in items]
     return list(_pool(threads, os.getpid()).map(function, items))
+
+
+@cache
+def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 @cache

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from smmseg.errors import InputError
 from smmseg.image import Array, Image, as_image
 from smmseg.mixture import Components
+from smmseg.parallel import serial_blas
 from smmseg.segmentation.atlas import checked_priors
 from smmseg.segmentation.calibration import calibrated
 from smmseg.segmentation.class_count import MOST, choose_classes
@@ -24,6 +25,7 @@ from smmseg.segmentation.start import Start
 from smmseg.settings import SegmentSettings
 
 
+@serial_blas()
 def segment(
     image: Image | ArrayLike,
     settings: SegmentSettings | None = None,

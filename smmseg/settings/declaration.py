@@ -94,7 +94,7 @@ class Setting:
         return self.between[0] <= value <= self.between[1] if self.between else isfinite(value)
 
     def _refusal(self, value: object) -> SettingsError:
-        nearest = get_close_matches(str(value), self.choices, n=1)
+        nearest = get_close_matches(str(value).lower(), self.choices, n=1)
         hint = f"; did you mean '{nearest[0]}'?" if nearest else ""
         return SettingsError(f"'{self.name}' must be {self.allowed}, not {value!r}{hint}")
 
