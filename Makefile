@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PEERS := .venv-peers
+OLDEST := .venv-oldest
 
-.PHONY: demo test lint format wheel bench reproduce generated
+.PHONY: demo test lint format oldest bench reproduce generated
 
 demo: $(VENV)/installed  ## Set everything up, then segment and register the samples
 	$(BIN)/smmseg segment sample_data/shapes.png -k 3
@@ -24,9 +25,11 @@ format: $(VENV)/installed
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
-wheel: $(VENV)/installed
-	rm -rf dist
-	$(BIN)/python -m build
+oldest:  ## Test with each dependency at its lower bound
+	$(PYTHON) -m venv --clear $(OLDEST)
+	sed -nE 's/^(    |dask = .)"([A-Za-z.]+)[^>]*>=([0-9.]+).*/\2==\3/p' pyproject.toml > $(OLDEST)/pins
+	$(OLDEST)/bin/python -m pip install --quiet --constraint $(OLDEST)/pins --editable '.[test]'
+	$(OLDEST)/bin/pytest
 
 bench: $(VENV)/installed $(PEERS)/installed  ## Time smmseg beside other tools
 	$(BIN)/python -m benchmarks.bench --peers $(PEERS)/bin/python

@@ -52,7 +52,9 @@ def write(file: BinaryIO, suffix: str, raster: Raster, *, labels: bool) -> None:
     """Write a PNG, transparent where there is no data, or a JPEG."""
     pixels = raster.as_picture()
     if suffix != ".png":
-        PIL.Image.fromarray(pixels).save(file, "JPEG", quality=95, subsampling=0)
+        from imageio.v3 import imwrite
+
+        imwrite(file, pixels, plugin="pillow", extension=".jpg", quality=95, subsampling=0)
         return
     options: dict[str, Any] = {"compress_level": _QUICK}
     if raster.valid is not None:

@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 
 from smmseg.image import Array, Image
-from smmseg.segmentation.regions_cues import Cues
-from smmseg.segmentation.regions_graph import RegionGraph, connected, faces, pieces
+from smmseg.segmentation.cues import Cues
+from smmseg.segmentation.region_graph import RegionGraph, connected, faces, pieces
 
 # This limit and the exponents in `_log_costs` were fitted on Berkeley's training photos.
 OBJECT_COST = -6.0  # The log cost above which "auto" takes two regions for different objects.

@@ -9,7 +9,7 @@ from smmseg.image import Array, Mask
 from smmseg.mixture import Pixels
 
 GOLDEN_RATIO = (1 + 5**0.5) / 2
-TILE = 16
+TILE = 10
 
 Positions = tuple[Array, ...]
 

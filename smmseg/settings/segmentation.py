@@ -111,7 +111,7 @@ class SegmentSettings(Settings):
         group="Fitting",
     )
     sample_size: int | Literal["all"] = setting(
-        100_000,
+        40_000,
         "About how many pixels the class parameters of a large image are fitted on.",
         group="Fitting",
         between=(1000, 10**10),

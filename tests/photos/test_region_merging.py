@@ -10,8 +10,8 @@ from skimage.measure import label
 from smmseg.image import Image
 from smmseg.metrics.regions import evaluate
 from smmseg.segmentation import segment
+from smmseg.segmentation.region_graph import pieces
 from smmseg.segmentation.regions import merge_regions
-from smmseg.segmentation.regions_graph import pieces
 from smmseg.settings import SegmentSettings
 
 class_maps = arrays(
