@@ -32,6 +32,7 @@ oldest:  ## Test with each dependency at its lower bound
 	$(OLDEST)/bin/pytest
 
 bench: $(VENV)/installed $(PEERS)/installed  ## Time smmseg beside other tools
+	$(BIN)/python -m compileall -q smmseg
 	$(BIN)/python -m benchmarks.bench --peers $(PEERS)/bin/python
 	$(BIN)/python -m benchmarks.breadth
 

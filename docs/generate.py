@@ -19,9 +19,9 @@ INTRODUCTION = """\
 
 <!-- Written by `make generated` from smmseg/settings. -->
 
-Each setting is a flag (`--max-iterations`), a key in a YAML config (`max_iterations`) and a field of
-`SegmentSettings` or `RegisterSettings`. Flags override the config, which overrides the defaults. A
-config has a `segment:` and a `register:` section, and `--config` takes its path or the name of a
+Each setting is a flag (`--max-iterations`), a key in a YAML config (`max_iterations`) and a field
+of `SegmentSettings` or `RegisterSettings`. Flags override the config, which overrides the defaults.
+A config has a `segment:` and a `register:` section, and `--config` takes its path or the name of a
 [built-in one](#built-in-configs). A report lists the settings that were used.
 """
 

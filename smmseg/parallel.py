@@ -47,7 +47,11 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
     items, threads = list(items), _limit.get() or available_cores()
     if threads == 1 or len(items) < 2:
         return [function(item) for item in items]
-    return list(_pool(threads, os.getpid()).map(function, items))
+    try:
+        results = _pool(threads, os.getpid()).map(function, items)
+    except RuntimeError as error:  # No room for a thread's stack, as under `ulimit -v`.
+        raise MemoryError from error
+    return list(results)
 
 
 @cache

@@ -17,7 +17,7 @@ from smmseg.io.tiff_metadata import geometry_of, read_header, read_notes
 
 _ORDER = "TCSZYX"  # Time, channels, a page's samples, slices, rows, columns.
 _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
-_FAX = (COMPRESSION.CCITTRLE, COMPRESSION.CCITTFAX3, COMPRESSION.CCITTFAX4)
+_FAX = (COMPRESSION.CCITTRLE, COMPRESSION.CCITT_T4, COMPRESSION.CCITT_T6)
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE)
 
 
@@ -85,7 +85,7 @@ def _check_decodable(page: TiffPage) -> None:
     if not (page.photometric in (*_GREY, PHOTOMETRIC.RGB) or jpeg_colour or inks):
         space = getattr(page.photometric, "name", page.photometric)
         raise InputError(f"its colour space, {space}, is not supported; save it as RGB or grey")
-    if page.compression not in tifffile.TIFF.DECOMPRESSORS:
+    if page.compression not in _FAX and page.compression not in tifffile.TIFF.DECOMPRESSORS:
         scheme = getattr(page.compression, "name", page.compression)
         raise InputError(f"its compression, {scheme}, is not supported; save it with Deflate")
 

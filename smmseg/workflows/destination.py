@@ -16,12 +16,12 @@ from smmseg.io.atomic import check_writable
 
 @dataclass(frozen=True)
 class Destination:
-    """The files that one job will write. Call `check` before computing, and write in `writing`.
+    """The files, all in one folder, that a job will write. `check` first, and write in `staging`.
 
     Attributes:
         files: Every output but the record.
         inputs: Every file that the job reads.
-        record: The JSON file that says where the outputs came from, under "sources". Write it
+        record: The JSON file that says where the outputs came from, under "sources". It appears
             first, so that an interrupted job leaves no output of unknown origin. Without one,
             the files were named outright and are simply replaced.
         sources: What the record of an earlier run must say for this one to replace its results:
@@ -42,28 +42,21 @@ class Destination:
 
     def check(self) -> None:
         """Refuse a destination that cannot be written, or not without loss. Creates nothing."""
-        for folder in {path.parent for path in self.outputs}:
-            check_writable(folder)
+        check_writable(self.outputs[0].parent)
         self._check_replaceable()
-
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        """Make the folders, and keep other runs away from these files within the block."""
-        for folder in {path.parent for path in self.outputs}:
-            folder.mkdir(parents=True, exist_ok=True)
-        with _locked(self.record) if self.record else nullcontext():
-            self._check_replaceable()  # Another run may have finished since `check`.
-            yield
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
         """Yield a hidden folder to write the outputs in, by name, and then move them into place.
 
-        It is `writing` for outputs that share a folder. If the disk fills up before the last is
+        Other runs are kept away meanwhile. If the disk fills up before the last output is
         written, none appears and earlier results stay as they were.
         """
         folder = self.outputs[0].parent
-        with self.writing(), TemporaryDirectory(".part", ".smmseg-", folder) as stage:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = _locked(self.record) if self.record else nullcontext()
+        with lock, TemporaryDirectory(".part", ".smmseg-", folder) as stage:
+            self._check_replaceable()  # Another run may have finished since `check`.
             try:
                 yield Path(stage)
             except OutputError as error:
@@ -94,7 +87,9 @@ class Destination:
         if existing and self.record and not self.overwrite:
             earlier = read_record(self.record).get("sources")
             if earlier != list(self.sources):
-                origin = ", ".join(map(str, earlier)) if earlier else "another source"
+                origin = "another source"
+                if isinstance(earlier, list) and earlier:
+                    origin = ", ".join(map(str, earlier[:3])) + ", ..." * (len(earlier) > 3)
                 raise OutputError(
                     f"{existing[0]}: already there, from {origin}; "
                     "choose another folder with -o, or replace it with --overwrite"

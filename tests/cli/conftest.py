@@ -1,36 +1,9 @@
-from dataclasses import dataclass
 from pathlib import Path
 
 import nibabel
 import numpy as np
 import PIL.Image
 import pytest
-
-from smmseg.cli import main
-
-
-@dataclass
-class Run:
-    code: int
-    out: str
-    err: str
-
-    def refused(self, *words):
-        """Whether the command ended with code 2 and one line that holds the words."""
-        return self.code == 2 and self.err.count("\n") == 1 and all(w in self.err for w in words)
-
-
-@pytest.fixture
-def smmseg(tmp_path, monkeypatch, capsys):
-    """Run the command in this process, in an empty folder."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as ended:
-            main([str(argument) for argument in arguments])
-        return Run(ended.value.code, *capsys.readouterr())
-
-    return run
 
 
 @pytest.fixture

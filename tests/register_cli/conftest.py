@@ -1,5 +1,4 @@
 import json
-import runpy
 from pathlib import Path
 
 import nibabel
@@ -8,8 +7,6 @@ import pytest
 import tifffile
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
-
-smmseg = runpy.run_path(str(Path(__file__).parents[1] / "cli/conftest.py"))["smmseg"]
 
 
 class Scene:
