@@ -1,18 +1,22 @@
 """Whether two images are in register, judged apart from the cost that aligned them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from smmseg.image import Array
-from smmseg.registration.sampling import NoOverlapError, View, centred
-from smmseg.registration.search import normals, orientations
+from smmseg.registration.edges import normals, orientations
+from smmseg.registration.pyramid import Pyramid
+from smmseg.registration.sampling import MIDDLE, NoOverlapError, View, centred
 
 SAMPLES = (2000, 12_000)  # The second only where the first leaves doubt.
-FAINT = 0.5
-CERTAIN = 9.0  # Evidence at which a pose is taken without looking for a better one.
-CREDIBLE = 5.5  # Evidence that unrelated images do not reach.
+FAINT = (0.5, 3.0)  # For scenes full of detail, and for a few objects on a noisy background.
+FEWEST_PATCHES = 12
+CERTAIN = 10.0  # Evidence at which a pose is taken without looking for a better one.
+CREDIBLE = 7.0  # Evidence that the best pose of unrelated images does not reach.
 LEAST_OVERLAP = 0.2
+LARGEST_MISFIT = 3.0  # The paper's limit for a failure.
 
 
 @dataclass(frozen=True, order=True)
@@ -20,59 +24,58 @@ class Agreement:
     """How well the edges of two images agree.
 
     Attributes:
-        evidence: The mean agreement over its standard error: about ±1 for unrelated images.
+        evidence: The mean agreement in standard errors: about ±1 for unrelated images.
         score: The agreement as a correlation, at most 1.
         overlap: The share of the smaller image that the other covers.
+        misfit: The distance in pixels to a better pose outside the motion model, if one is known.
     """
 
     evidence: float = 0.0
     score: float = 0.0
     overlap: float = 0.0
-    weakest: float = 0.0
+    misfit: float = 0.0
 
     def holds(self, evidence: float = CREDIBLE) -> bool:
         """Return whether this is enough to call two images registered."""
-        return self.evidence >= evidence and self.overlap >= LEAST_OVERLAP
+        fits = self.overlap >= LEAST_OVERLAP and self.misfit <= LARGEST_MISFIT
+        return fits and self.evidence >= evidence
 
 
-def agreement(view: View) -> Agreement:
-    """Return the agreement of the two images of a view, from as few points as settle it."""
+def agreement(pair: Sequence[Pyramid], pose: Array) -> Agreement:
+    """Return the agreement of two images at a pose, from as few points as settle it."""
+    view = View.of_pair(pair, pose, MIDDLE[pair[0].dims])
     for samples in SAMPLES:
         try:
-            found = _agreement_at(view, view.patches(samples))
+            evidence, score = _best_correlation(view, view.patches(samples))
         except NoOverlapError:
             return Agreement()
-        if not 1 < found.evidence < CERTAIN:
+        if not 1 < evidence < CERTAIN:
             break
-    return found
+    return Agreement(evidence, score, view.overlap())
 
 
-def _agreement_at(view: View, points: Array) -> Agreement:
-    """Correlate the directions of edges within patches, for the two images of a view.
+def _best_correlation(view: View, points: Array) -> tuple[float, float]:
+    """Correlate the directions of edges within patches, with and without their sign.
 
     Edges of unrelated images can run the same way over whole regions, as horizons do, so only
-    the variation within a patch counts. Which side of an edge is brighter counts where it helps.
+    the variation within a patch counts.
     """
+    if points.shape[-1] < FEWEST_PATCHES:
+        raise NoOverlapError
     _, gradients, inside = view.sample(points)
     valid = inside.all(axis=0).reshape(-1, points.shape[-1])
-    directions = [normals(image, FAINT) for image in gradients]
-    unsigned = centred(np.array([orientations(image) for image in directions]), valid)
-    signed = centred(np.array(directions), valid)
-    centres = points.reshape(len(points), *valid.shape).mean(axis=1)
-    upper = centres > centres.mean(axis=1, keepdims=True)
-    shared = view.overlap()
-
-    def correlated(first: Array, second: Array) -> Agreement:
-        products = (first * second).reshape(-1, valid.shape[1]).sum(axis=0)
-        score = products.sum() / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-12)
-        weakest = min(_evidence(products[half]) for half in (*upper, *~upper))
-        return Agreement(_evidence(products), float(score), shared, weakest)
-
-    return max(correlated(*unsigned), correlated(*signed))
+    signed = [normals(gradients, faint) for faint in FAINT]
+    fields = [*map(orientations, signed), *signed]
+    return max(_correlation(centred(pair, valid).reshape(2, -1, valid.shape[1])) for pair in fields)
 
 
-def _evidence(products: Array) -> float:
-    """Return Student's t for the mean of independent patches."""
-    if len(products) < 4:
-        return 0.0
-    return float(products.mean() / (products.std() + 1e-9) * np.sqrt(len(products) - 1))
+def _correlation(pair: Array) -> tuple[float, float]:
+    """Return the evidence and the score of two fields of shape (2, values, patches).
+
+    The evidence is Student's t over the patches. A few objects cannot make that large however well
+    they agree, so it is divided by the share of the variance that is left unexplained.
+    """
+    products = np.einsum("vp,vp->p", *pair)
+    score = products.sum() / (np.linalg.norm(pair[0]) * np.linalg.norm(pair[1]) + 1e-12)
+    t = products.mean() / (products.std() + 1e-9) * np.sqrt(len(products) - 1)
+    return float(t / (1.01 - score**2)), float(score)

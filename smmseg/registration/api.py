@@ -1,22 +1,21 @@
 """`register`: from images to transforms and verdicts."""
 
-from collections.abc import Callable, Mapping, Sequence
-from itertools import count, pairwise
+from collections.abc import Callable, Sequence
+from itertools import chain, count
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from smmseg.errors import InputError
-from smmseg.image import Array, Geometry, Image, as_image
+from smmseg.image import Array, Image, as_image
 from smmseg.parallel import thread_map
-from smmseg.registration.agreement import Agreement
-from smmseg.registration.forest import Forest, Link, Pair
+from smmseg.registration.forest import Forest
 from smmseg.registration.groups import fit_groups
-from smmseg.registration.linking import ensemble_rounds, link, series_rounds
+from smmseg.registration.linking import link_by_search, link_in_place, pairs_to_try
 from smmseg.registration.pyramid import Pyramid
 from smmseg.registration.result import Registration
-from smmseg.registration.transform import Transform
-from smmseg.registration.verdicts import confirm, verdict
+from smmseg.registration.spaces import physical_spaces, transforms
+from smmseg.registration.verdicts import confirm, verdicts
 from smmseg.settings import RegisterSettings
 
 
@@ -46,39 +45,33 @@ def register(
     """
     settings = settings or RegisterSettings()
     ensemble = _checked(images, reference, mask)
-    spaces = _physical_spaces([image.geometry for image in ensemble])
-    built = thread_map(
-        lambda entry: Pyramid(*entry, settings.despeckle), zip(ensemble, spaces, strict=True)
-    )
-    pyramids = {image: pyramid for image, pyramid in enumerate(built) if not pyramid.blank}
-    if len(built) <= settings.group_size and settings.search:  # Let content decide the order.
-        pyramids = dict(sorted(pyramids.items(), key=lambda entry: entry[1].fingerprint()))
-    report, total, done = progress or (lambda done, total: None), 2 * len(ensemble) - 1, count(1)
+    spaces = physical_spaces([image.geometry for image in ensemble])
+    series = len(ensemble) > settings.group_size
+    pyramids = _pyramids(ensemble, spaces, settings, keep_order=series or not settings.search)
+    # A mask says where to compare, so every image is first compared with the one that has it.
+    rounds = pairs_to_try(list(pyramids), series, hub=None if mask is None else reference)
+    report, done, total = progress or (lambda *_: None), count(1), 2 * len(ensemble) - 1
 
     def advance() -> None:
         report(next(done), total)
 
-    rounds = _rounds(pyramids, reference if mask is not None else None, settings.group_size)
-    linked = _linked(pyramids, rounds, settings, advance)
-    poses, links = {}, []
+    linked = Forest(pyramids, advance)
+    if settings.search and pyramids:
+        link_by_search(linked, pyramids, rounds, settings.model)
+    else:
+        link_in_place(linked, pyramids)
+
+    poses, tree = {}, []
     if members := linked.main(reference):
-        impartial = mask is None and settings.method != "nmi" and len(built) <= settings.group_size
-        root = reference if reference in members and not impartial else members[0]
-        links = list(linked.walk(root))
-        poses = fit_groups(pyramids, root, links, settings, advance)
-    confirmed = confirm(pyramids, poses, [*(link.pair for link in links), *sum(rounds, [])])
-    registered = set(confirmed.main(reference))
-    if not registered and reference in pyramids and len(pyramids) > 1:
-        registered = {reference}  # With nothing to tell which is at fault, the others are.
+        anchored = series or mask is not None or settings.method == "nmi"
+        tree = linked.walk(reference if anchored and reference in members else members[0])
+        poses = fit_groups(pyramids, tree, settings, advance)
+
+    pairs = chain((link.pair for link in tree), *rounds)
+    confirmed = confirm(pyramids, poses, pairs, settings.model)
     report(total, total)
-    return Registration(
-        _transforms(poses, spaces, reference, min(registered, default=reference)),
-        tuple(
-            verdict(image, image in registered, linked, confirmed) for image in range(len(built))
-        ),
-        reference,
-        settings,
-    )
+    judged = verdicts(len(ensemble), reference, linked, confirmed)
+    return Registration(transforms(poses, spaces, reference), judged, reference, settings)
 
 
 def _checked(
@@ -97,57 +90,17 @@ def _checked(
     return ensemble
 
 
-def _physical_spaces(geometries: list[Geometry]) -> list[Array]:
-    """Return the matrix from each image's points to lengths that compare across the ensemble.
+def _pyramids(
+    ensemble: list[Image], spaces: list[Array], settings: RegisterSettings, keep_order: bool
+) -> dict[int, Pyramid]:
+    """Return the pyramids of the images that are not blank, by position.
 
-    An image that states no pixel size is taken to have that of the first one that does.
+    Where order carries no meaning they are sorted by content, so that it cannot affect the result.
     """
-    stated = next((geometry.spacing[-1] for geometry in geometries if geometry.unit), 1.0)
 
-    def space(geometry: Geometry) -> Array:
-        if geometry.in_world_space:
-            return np.eye(4)
-        unstated = geometry.unit is None and set(geometry.spacing) == {1}
-        return np.diag([*np.multiply(geometry.spacing[::-1], stated if unstated else 1), 1])
+    def build(image: int) -> tuple[float, int, Pyramid]:
+        pyramid = Pyramid(ensemble[image], spaces[image], settings.despeckle)
+        return 0 if keep_order else pyramid.fingerprint(), image, pyramid
 
-    return [space(geometry) for geometry in geometries]
-
-
-def _rounds(pyramids: Mapping[int, Pyramid], masked: int | None, size: int) -> list[list[Pair]]:
-    """Return the pairs to try, in rounds. A masked image says where to look, so it goes first."""
-    if len(pyramids) > size:
-        rounds = series_rounds(list(pyramids))
-    else:
-        rounds = ensemble_rounds(list(pyramids))
-    if masked in pyramids:
-        rounds.insert(0, [(masked, image) for image in pyramids if image != masked])
-    return rounds
-
-
-def _linked(
-    pyramids: Mapping[int, Pyramid],
-    rounds: list[list[Pair]],
-    settings: RegisterSettings,
-    on_join: Callable[[], None],
-) -> Forest:
-    """Return the images joined by the search or, without one, in a chain as they lie."""
-    forest = Forest(pyramids, on_join)
-    if settings.search and pyramids:
-        link(forest, pyramids, rounds, settings.model)
-    else:
-        for pair in pairwise(pyramids):
-            forest.join(Link(pair, np.eye(pyramids[pair[0]].dims + 1), Agreement()))
-    return forest
-
-
-def _transforms(
-    poses: Mapping[int, Array], spaces: list[Array], reference: int, stand_in: int
-) -> tuple[Transform, ...]:
-    """Return maps from the reference's points. An image without a pose stays where it lies."""
-    identity = np.eye(len(spaces[0]))
-    to_shared = np.linalg.inv(poses.get(reference, poses.get(stand_in, identity)))
-    moved = {image: pose @ to_shared for image, pose in poses.items() if image != reference}
-    return tuple(
-        Transform(np.linalg.solve(space, moved.get(image, identity) @ spaces[reference]))
-        for image, space in enumerate(spaces)
-    )
+    built = sorted(thread_map(build, range(len(ensemble))))
+    return {image: pyramid for _, image, pyramid in built if not pyramid.blank}

@@ -23,27 +23,36 @@ def standardised(values: Array, valid: Mask | None) -> Array:
 
 
 def impulses(values: Array, valid: Mask | None) -> Mask | None:
-    """Return the salt and pepper: pixels that sit at one value, far from their neighbours.
-
-    The two values are the commonest among the pixels far above and far below their neighbours,
-    since noise or interpolation may have carried a few other pixels beyond black and white.
-    """
-    middle = tuple(slice(max(size // 2 - 64, 0), size // 2 + 64) for size in values.shape)
-    survey = values[middle][:: 1 if values.ndim == 2 else 8].astype(np.float32)
-    lines = survey.reshape(-1, survey.shape[-1])
-    jumps = lines[:, 1:-1] - _median_of_three(lines[:, :-2], lines[:, 1:-1], lines[:, 2:])
-    far = np.abs(jumps) > 2 * np.abs(jumps).mean()
+    """Return where there are hot pixels, or salt and pepper; None if a survey suggests neither."""
+    step = (slice(None, None, int((values.size / SURVEY) ** (1 / (values.ndim - 1))) or 1),)
+    lines = values[step * (values.ndim - 1)].reshape(-1, values.shape[-1]).astype(np.float32)
     found = []
-    for side in (jumps > 0, jumps < 0):
-        levels, counts = np.unique(lines[:, 1:-1][far & side], return_counts=True)
-        if counts.size and counts.max() > max(IMPULSE_SHARE * jumps.size, 0.25 * counts.sum()):
+    if levels := _salt_and_pepper(lines):
+        found.append(_isolated(np.isin(values, levels), most=int(0.6 * 3**values.ndim)))
+    low, high = np.sort(lines, axis=None)[[lines.size // 200, -1 - lines.size // 200]]
+    low, high = 2 * low - high, 2 * high - low
+    if low < high and (values.min() < low or values.max() > high):
+        found.append(_isolated((values < low) | (values > high), most=2))
+    hit = np.any(found, axis=0, where=True if valid is None else valid) if found else None
+    return hit if np.any(hit) else None
+
+
+def _salt_and_pepper(lines: Array) -> list[float]:
+    """Return the value, if any, that many dark spikes share, and the same for bright ones."""
+    middle = lines[:, 1:-1]
+    jumps = middle - _median_of_three(lines[:, :-2], middle, lines[:, 2:])
+    far, found = 2 * np.abs(jumps).mean(), []
+    for spikes in (jumps < -far, jumps > far):
+        levels, counts = np.unique(middle[spikes], return_counts=True)
+        if counts.max(initial=0) > max(IMPULSE_SHARE * jumps.size, 0.25 * counts.sum()):
             found.append(levels[counts.argmax()])
-    if not found:
-        return None
-    hit: Mask = np.isin(values, found)
-    crowd = Window.box([1] * values.ndim).sum(hit.astype(np.float32))
-    hit &= crowd <= 0.6 * 3**values.ndim  # A saturated region is not noise.
-    return hit if valid is None else hit & valid
+    return found
+
+
+def _isolated(suspects: Mask, most: int) -> Mask:
+    """Keep the suspects with at most so many in their 3×3 window. A crowd of them is content."""
+    crowds = Window.box([1] * suspects.ndim).sum(suspects.view(np.uint8))
+    return suspects & (crowds <= most)
 
 
 def _median_of_three(a: Array, b: Array, c: Array) -> Array:

@@ -1,6 +1,6 @@
 """Which images are in register with which: links between pairs, and the sets that they join."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,10 +64,11 @@ class Forest:
         largest = own if len(own) > 1 else max(self.sets.values(), key=len, default=own)
         return largest if len(largest) > 1 else []
 
-    def walk(self, root: int) -> Iterator[Link]:
-        """Yield the links of a tree depth first, each from an image already reached."""
-        waiting = list(self._links[root])
+    def walk(self, root: int) -> list[Link]:
+        """Return the links of a tree depth first, each leading on from an image already reached."""
+        links, waiting = [], list(self._links[root])
         while waiting:
-            yield (link := waiting.pop())
-            parent, child = link.pair
+            links.append(waiting.pop())
+            parent, child = links[-1].pair
             waiting += [onward for onward in self._links[child] if onward.pair[1] != parent]
+        return links

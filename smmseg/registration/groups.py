@@ -4,18 +4,16 @@ A small ensemble is one group. A series keeps its anchor for as long as its fram
 so that errors do not add up from group to group, and then moves the anchor on.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from smmseg.image import Array
-from smmseg.registration.agreement import CERTAIN
+from smmseg.registration.agreement import CERTAIN, agreement
 from smmseg.registration.forest import Link
-from smmseg.registration.linking import judged
-from smmseg.registration.pyramid import Pyramid
-from smmseg.registration.sampling import View
-from smmseg.registration.schedule import COARSEST, refine
-from smmseg.registration.search import pixel_for
+from smmseg.registration.pyramid import Pyramid, pixel_for
+from smmseg.registration.sampling import COARSEST, View
+from smmseg.registration.schedule import refine
 from smmseg.settings import RegisterSettings
 
 GROUP_OVERLAP = 0.35  # The least share of the smallest image that a whole group must cover.
@@ -24,12 +22,12 @@ ANCHOR_OVERLAP = 0.6
 
 def fit_groups(
     pyramids: Mapping[int, Pyramid],
-    root: int,
-    links: Iterable[Link],
+    links: Sequence[Link],
     settings: RegisterSettings,
     on_placed: Callable[[], None],
 ) -> dict[int, Array]:
-    """Return the pose of each image in the root's space, given links that lead out from it."""
+    """Return the pose of each image in the space of a tree's root, given its links in order."""
+    root = links[0].pair[0]
     poses = {root: np.eye(pyramids[root].dims + 1)}
     size = 2 if settings.method == "nmi" else settings.group_size
 
@@ -42,14 +40,13 @@ def fit_groups(
             on_placed()
 
     def has_room(group: list[int]) -> bool:
-        members = [pyramids[image] for image in group]
-        pixel = pixel_for(members, COARSEST[members[0].dims])
-        view = View(members, np.array([poses[image] for image in group]), pixel)
+        members, placed = [pyramids[i] for i in group], np.array([poses[i] for i in group])
+        view = View(members, placed, pixel_for(members, COARSEST[members[0].dims]))
         return len(group) == 2 or (len(group) <= size and view.overlap() >= GROUP_OVERLAP)
 
     def still_anchors(anchor: int, image: int) -> bool:
         pose = poses[image] @ np.linalg.inv(poses[anchor])
-        found = judged(pyramids, (anchor, image), pose).agreement
+        found = agreement([pyramids[anchor], pyramids[image]], pose)
         return found.evidence >= CERTAIN and found.overlap >= ANCHOR_OVERLAP
 
     group = [root]

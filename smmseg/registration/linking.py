@@ -10,31 +10,29 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from smmseg.image import Array
-from smmseg.registration.agreement import CERTAIN, CREDIBLE, agreement
+from smmseg.registration.agreement import CERTAIN, CREDIBLE, Agreement, agreement
 from smmseg.registration.forest import Forest, Link, Pair
 from smmseg.registration.matching import match_blocks
 from smmseg.registration.pyramid import Pyramid
-from smmseg.registration.sampling import View
-from smmseg.registration.schedule import MIDDLE
-from smmseg.registration.search import SWEEPS, Search, Sweep, pixel_for
+from smmseg.registration.search import SWEEPS, Search, Sweep
 from smmseg.settings.registration import MotionModel
 
 SERIES_GAPS = (2, 4, 8, 16)  # How far a series looks past frames that match nothing.
-LOG = None
 
 
-def ensemble_rounds(images: Sequence[int]) -> list[list[Pair]]:
-    """Return the pairs to try in a small ensemble: all of them, in one round."""
-    return [list(combinations(images, 2))]
+def pairs_to_try(images: Sequence[int], series: bool, hub: int | None) -> list[list[Pair]]:
+    """Return rounds of pairs: those with the hub if there is one, then all the others.
 
-
-def series_rounds(images: Sequence[int]) -> list[list[Pair]]:
-    """Return the pairs to try in a long series, linear in number: neighbours, then wider gaps."""
+    A series has only a linear number of them: neighbours, then wider gaps.
+    """
+    star = [(first, image) for first in images if first == hub for image in images if image != hub]
+    if not series:
+        return [star, list(combinations(images, 2))]
     wider = [pair for gap in SERIES_GAPS for pair in zip(images, images[gap:], strict=False)]
-    return [list(pairwise(images)), wider]
+    return [star, list(pairwise(images)), wider]
 
 
-def link(
+def link_by_search(
     forest: Forest, pyramids: Mapping[int, Pyramid], rounds: list[list[Pair]], model: MotionModel
 ) -> None:
     """Join what can be joined. A doubtful link waits until every sweep has had its turn."""
@@ -50,27 +48,23 @@ def link(
             ]
             for pair, peak in sorted(peaks, key=lambda entry: -entry[1].height):
                 if forest.apart(pair):
-                    pose = _followed([pyramids[image] for image in pair], peak.pose, sweep, model)
-                    tried.append(judged(pyramids, pair, pose))
-                    if LOG is not None:
-                        LOG.append((SWEEPS[dims].index(sweep), tried[-1]))
+                    tried.append(_follow(pyramids, pair, peak.pose, sweep, model))
                     forest.offer(tried[-1], CERTAIN)
     for doubtful in sorted(tried, key=lambda link: link.agreement, reverse=True):
         forest.offer(doubtful, CREDIBLE)
 
 
-def judged(pyramids: Mapping[int, Pyramid], pair: Pair, pose: Array) -> Link:
-    """Return the link of a pair at a pose."""
+def link_in_place(forest: Forest, pyramids: Mapping[int, Pyramid]) -> None:
+    """Join each image to the next as they lie, for a fit without a search."""
+    for pair in pairwise(pyramids):
+        forest.join(Link(pair, np.eye(pyramids[pair[0]].dims + 1), Agreement()))
+
+
+def _follow(
+    pyramids: Mapping[int, Pyramid], pair: Pair, pose: Array, sweep: Sweep, model: MotionModel
+) -> Link:
+    """Return the link that block matching leads to from a peak of the search."""
     images = [pyramids[image] for image in pair]
-    return Link(pair, pose, agreement(_view(images, pose, MIDDLE[images[0].dims])))
-
-
-def _followed(pair: list[Pyramid], pose: Array, sweep: Sweep, model: MotionModel) -> Array:
     for across in sweep.matches:
-        view = _view(pair, pose, across)
-        pose = match_blocks(view, view.lattice(across ** pair[0].dims), model, sweep.faint)
-    return pose
-
-
-def _view(pair: list[Pyramid], pose: Array, across: int) -> View:
-    return View(pair, np.array([np.eye(len(pose)), pose]), pixel_for(pair, across))
+        pose = match_blocks(images, pose, across, model, sweep.faint)
+    return Link(pair, pose, agreement(images, pose))

@@ -4,15 +4,17 @@ It sees several pixels further than a gradient does, so it also finds the stretc
 the search does not try.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from smmseg.image import Array
 from smmseg.mixture import Window
+from smmseg.registration.edges import normals, orientations
 from smmseg.registration.motion import Motion
-from smmseg.registration.sampling import Lattice, View
-from smmseg.registration.search import normals, orientations
-from smmseg.registration.transform import mapped
+from smmseg.registration.pyramid import Pyramid
+from smmseg.registration.sampling import View
 from smmseg.settings.registration import MotionModel
 
 REACH = {2: 4, 3: 2}  # The largest displacement of a block, in steps of the lattice.
@@ -20,10 +22,21 @@ BLOCKS = {2: 6, 3: 4}  # Along each axis.
 ROUNDS = 12
 
 
-def match_blocks(view: View, lattice: Lattice, model: MotionModel, faint: float) -> Array:
-    """Return a better pose for the second image of a view. `faint` is as for `normals`."""
+def match_blocks(
+    pair: Sequence[Pyramid], pose: Array, across: int, model: MotionModel, faint: float
+) -> Array:
+    """Return a better pose of the second image in the first one's space.
+
+    Args:
+        pair: The images.
+        pose: The pose so far.
+        across: The resolution, in pixels across the smaller image.
+        model: The motions allowed.
+        faint: As for `normals`.
+    """
+    view, dims = View.of_pair(pair, pose, across), pair[0].dims
+    lattice, reach = view.lattice(across**dims), REACH[dims]
     points, grid = lattice.points(), lattice.shape
-    dims, reach = len(grid), REACH[len(grid)]
     first, second = _fields(view, points, faint)
     padded = np.pad(second, [(0, 0)] + [(reach, reach)] * dims)
     shifted = sliding_window_view(padded, grid, axis=tuple(range(1, dims + 1)))
@@ -32,14 +45,14 @@ def match_blocks(view: View, lattice: Lattice, model: MotionModel, faint: float)
     votes = np.maximum(scores.reshape(shifts.shape[1], -1), 0).astype(float) ** 2
     motion = Motion.at(_block_means(points, grid), model)
     velocities = np.linalg.solve(lattice.matrix[:-1, :-1], motion.velocities)
-    return np.asarray(view.poses[1] @ motion.matrices(_consensus(votes, shifts, velocities)))
+    return np.asarray(pose @ motion.matrices(_consensus(votes, shifts, velocities)))
 
 
 def _fields(view: View, points: Array, faint: float) -> Array:
     """Return the orientations of each image, less their local mean: shape (2, C, *grid)."""
     _, gradients, valid = view.sample(points)
     weights = valid.reshape(2, 1, *points.shape[1:]).astype(np.float32)
-    fields = np.array([orientations(normals(image, faint)) for image in gradients * valid[:, None]])
+    fields = orientations(normals(gradients * valid[:, None], faint))
     fields = fields.reshape(2, -1, *points.shape[1:])
     window = Window.box([REACH[len(points)] - 1] * len(points))
     fields -= window.sum(fields) * (weights / np.maximum(window.sum(weights), 1))

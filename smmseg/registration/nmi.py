@@ -48,7 +48,7 @@ def nmi(fixed: Array, moving: Array) -> tuple[float, Array]:
     (rows, row_weights, _), (columns, column_weights, slopes) = _windows(fixed), _windows(moving)
     cells = rows[:, None] * BINS + columns
     counts = np.bincount(cells.ravel(), (row_weights[:, None] * column_weights).ravel(), BINS**2)
-    joint = counts.reshape(BINS, BINS) / len(fixed) + 1e-12
+    joint = np.maximum(counts.reshape(BINS, BINS) / len(fixed), 1e-12)
     shares = joint.sum(axis=1), joint.sum(axis=0), joint
     first, second, both = (-np.sum(share * np.log(share)) for share in shares)
     value = (first + second) / both

@@ -6,6 +6,7 @@ pose is the homogeneous matrix from the space that an ensemble shares to one ima
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -84,7 +85,7 @@ class Level:
         return np.sqrt(Window(((0.3,),) * len(slopes)).sum(np.asarray(known)))
 
     def _holds(self, indices: Array) -> Mask:
-        inside: Mask = ((indices >= 1) & (indices <= self.shape[:, None] - 2)).all(axis=0)
+        inside: Mask = np.logical_and.reduce((indices >= 1) & (indices <= self.shape[:, None] - 2))
         return inside if self.usable is None else inside & self.usable.take(self._nearest(indices))
 
     def _nearest(self, indices: Array) -> Array:
@@ -148,9 +149,18 @@ class Pyramid:
         return self._levels[key]
 
 
+def pixel_for(pyramids: Sequence[Pyramid], across: int) -> float:
+    """Return the pixel size at which the smallest image is so many across, if it has as many."""
+    length = min(pyramid.volume for pyramid in pyramids) ** (1 / pyramids[0].dims)
+    return float(max(length / across, *(pyramid.finest.spacing.min() for pyramid in pyramids)))
+
+
 def _finest_level(image: Image, to_space: Array, despeckle: bool) -> Level:
     """Return an image in grey, cropped to its valid pixels, cleaned, and padded if it is thin."""
     values, valid = image.gray().values[0], image.valid
+    if image.geometry.in_world_space:  # NIfTI stores its first axis fastest: spare a transposition.
+        values, valid = values.T, None if valid is None else valid.T
+        to_space = to_space[:, [2, 1, 0, 3]]
     corner = np.zeros(values.ndim)
     if valid is not None and not valid.any():
         values, valid = np.zeros((1,) * values.ndim), None

@@ -7,19 +7,20 @@ run over long rows.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from smmseg.image import Array, Mask
 from smmseg.registration.motion import affine, magnification
-from smmseg.registration.pyramid import Level, Pyramid
+from smmseg.registration.pyramid import Level, Pyramid, pixel_for
 from smmseg.registration.transform import mapped
 
 SIDE = {2: 4, 3: 3}  # Points along each axis of a patch.
 STEP = 1.4  # Pixels between them. The spline makes nearer points say much the same.
 CANDIDATES = 12  # Places considered for each patch that is chosen.
-POWER = 2
-SPREAD = 1
+COARSEST = {2: 32, 3: 20}  # Pixels across the first level of a fit that no search has prepared.
+MIDDLE = {2: 128, 3: 48}  # The same after a search, and where agreement is judged.
 
 
 class NoOverlapError(Exception):
@@ -51,6 +52,11 @@ class View:
     pyramids: Sequence[Pyramid]
     poses: Array
     pixel: float
+
+    @classmethod
+    def of_pair(cls, pair: Sequence[Pyramid], pose: Array, across: int) -> Self:
+        """Return two images in the first one's space, with so many pixels across the smaller."""
+        return cls(pair, np.array([np.eye(len(pose)), pose]), pixel_for(pair, across))
 
     @cached_property
     def levels(self) -> list[Level]:
@@ -84,13 +90,16 @@ class View:
         covered = self.covers(self.lattice(500).points())
         return float(covered.all(axis=0).sum() / max(covered[self._smallest].sum(), 1))
 
-    def patches(self, count: int) -> Array:
-        """Return about `count` points in patches, chosen more often where edges are strong."""
+    def patches(self, count: int, spread: float = 1.0) -> Array:
+        """Return about `count` points in patches, chosen more often where edges are strong.
+
+        Their centres are at least `spread` times their width apart.
+        """
         dims = self.pyramids[0].dims
         side = SIDE[dims]
         wanted = max(count // side**dims, 1)
         axes = self._to_shared[:-1, :-1]
-        centres = self.lattice(CANDIDATES * wanted, side * STEP * SPREAD).points().reshape(dims, -1)
+        centres = self.lattice(CANDIDATES * wanted, side * STEP * spread).points().reshape(dims, -1)
         # Off the pixel grid, no image is interpolated more kindly than another.
         centres += axes @ (scattered(*centres.shape) - 0.5)
         centres = centres[:, self.covers(centres).all(axis=0)]
@@ -107,6 +116,7 @@ class View:
 
     @cached_property
     def _smallest(self) -> int:
+        """The first of the images that are smallest in the shared space, give or take."""
         pairs = zip(self.pyramids, self.poses, strict=True)
         sizes = [
             pyramid.volume ** (1 / pyramid.dims) / magnification(pose) for pyramid, pose in pairs
@@ -121,7 +131,7 @@ class View:
         """Return the strength of edges, read one level up where noise counts for less."""
         pairs = zip(self._levels(2 * self.pixel), self.poses, strict=True)
         edges = np.array([level.edges_at(pose, points) for level, pose in pairs], float) + 1e-12
-        return np.asarray((edges / edges.mean(axis=1, keepdims=True)).sum(axis=0) ** POWER)
+        return np.asarray((edges / edges.mean(axis=1, keepdims=True)).sum(axis=0) ** 2)
 
 
 def centred(fields: Array, valid: Mask) -> Array:

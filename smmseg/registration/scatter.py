@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from smmseg.image import Array, Image
-from smmseg.mixture import Mixture, Pixels, fit, fuzzy_c_means, quantile_centres
-from smmseg.registration.ensemble import SCALE_FLOOR, mixture_model
+from smmseg.mixture import Pixels, fit
+from smmseg.registration.ensemble import mixture_model, start_by_intensity
 from smmseg.registration.motion import affine
 from smmseg.registration.resampling import Sampler
 from smmseg.registration.transform import Transform, mapped
@@ -49,7 +49,7 @@ def joint_intensities(
     points = mapped(to_point, np.indices((*-(-shape // step), 1))[:-1])
     found = [_read(image, t, points) for image, t in zip(images, transforms, strict=True)]
     values, masks = map(np.array, zip(*found, strict=True))
-    valid = masks.all(axis=0)
+    valid = np.logical_and.reduce(masks)
     samples, count = values[:, valid].astype(float), len(images)
     if samples.shape[1] <= settings.classes:
         return JointIntensities(
@@ -58,16 +58,15 @@ def joint_intensities(
     centre, spread = samples.mean(axis=1), samples.std(axis=1)
     spread[spread == 0] = 1
     pixels = Pixels(np.zeros(values.shape, np.float32), valid)
-    pixels.values[:, valid] = standard = ((samples.T - centre) / spread).T.astype(np.float32)
-    first = fuzzy_c_means(standard, quantile_centres(standard, settings.classes), SCALE_FLOOR)
-    model = mixture_model(settings, dims)
-    fitted = fit(pixels, Mixture.uniform(first, dims + 1), model, max_iterations=30, tolerance=1e-3)
+    pixels.values[:, valid] = (samples - centre[:, None]) / spread[:, None]
+    start, model = start_by_intensity(pixels, settings.classes), mixture_model(settings, dims)
+    fitted = fit(pixels, start, model, max_iterations=30, tolerance=1e-3)
     components = fitted.mixture.components
     return JointIntensities(
         samples,
         components.means * spread + centre,
         components.scales * np.outer(spread, spread),
-        fitted.expectation.moments.counts / pixels.count,
+        fitted.expectation.posteriors[:, valid].mean(axis=1, dtype=float),
     )
 
 

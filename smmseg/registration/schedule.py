@@ -10,39 +10,45 @@ from smmseg.image import Array
 from smmseg.registration.ensemble import Alignment, Effort, align_by_mixture
 from smmseg.registration.motion import magnification
 from smmseg.registration.nmi import align_by_nmi
-from smmseg.registration.pyramid import Pyramid
-from smmseg.registration.sampling import NoOverlapError, View
-from smmseg.registration.search import pixel_for
+from smmseg.registration.pyramid import Pyramid, pixel_for
+from smmseg.registration.sampling import COARSEST, MIDDLE, NoOverlapError, View
 from smmseg.settings import RegisterSettings
 
-COARSEST = {2: 32, 3: 20}  # Pixels across the first level of a fit that no search has prepared.
-MIDDLE = {2: 128, 3: 48}  # The same after a search, and where agreement is judged.
-BUDGET = 90_000  # Points times images at full resolution, for small images.
+BUDGET = (
+    180_000  # Points times images at full resolution. Large images get up to half as many more.
+)
 STEPS, UNPREPARED_STEPS = 8, 60
 TOLERANCE, COARSE_TOLERANCE = 0.01, 0.03
-DEBUG = False
+CLEARLY_WORSE = 0.7  # The share of the last level's precision at which the descent ends.
+PRECISE = 250  # A fit with less precision, per pixel, is polished,
+POLISH = 3  # with so many times the points.
 
 
 def refine(pyramids: Sequence[Pyramid], poses: Array, settings: RegisterSettings) -> Array:
     """Return the poses of a group after fitting it level by level.
 
-    The descent ends at a level that is less precise than the last, as in blurred or noisy images.
+    With patches, the descent ends at a level that is less precise than the last, as in blurred
+    images, and a fit that noise leaves imprecise is polished with overlapping patches.
     """
-    across = (MIDDLE if settings.search else COARSEST)[pyramids[0].dims]
     align = align_by_nmi if settings.method == "nmi" else align_by_mixture
-    prepared = settings.search and settings.compare == "contrast" and settings.method != "nmi"
-    samples, steps = _samples(pyramids, settings), STEPS if prepared else UNPREPARED_STEPS
-    sizes = _pixel_sizes(pyramids, poses, pixel_for(pyramids, across))
-    efforts = [Effort(samples // 4, steps, COARSE_TOLERANCE)] * (len(sizes) - 1)
-    best = Alignment(poses, -np.inf)
-    for pixel, effort in zip(sizes, [*efforts, Effort(samples, steps, TOLERANCE)], strict=True):
-        with suppress(NoOverlapError):
+    patches = settings.method != "nmi" and settings.compare == "contrast"
+    steps = STEPS if patches and settings.search else UNPREPARED_STEPS
+    across = (MIDDLE if settings.search else COARSEST)[pyramids[0].dims]
+    *coarser, finest = _pixel_sizes(pyramids, poses, pixel_for(pyramids, across))
+    samples = _samples(pyramids, settings)
+    efforts = dict.fromkeys(coarser, Effort(samples // 4, steps, COARSE_TOLERANCE))
+    efforts[finest] = Effort(samples, steps, TOLERANCE)
+    best, reached = Alignment(poses, -np.inf), finest
+    for pixel, effort in efforts.items():
+        with suppress(NoOverlapError):  # The verdict will say so.
             found = align(View(pyramids, best.poses, pixel), settings, effort)
-            if DEBUG:
-                print(pixel, found.precision)
-            if prepared and found.precision < best.precision:
+            if patches and found.precision < CLEARLY_WORSE * best.precision:
                 break
-            best = found
+            best, reached = found, pixel
+    if patches and settings.samples == "auto" and best.precision * finest < PRECISE:
+        with suppress(NoOverlapError):
+            effort = Effort(POLISH * samples, STEPS, TOLERANCE, spread=0.5)
+            best = align(View(pyramids, best.poses, reached), settings, effort)
     return best.poses
 
 
@@ -59,4 +65,4 @@ def _samples(pyramids: Sequence[Pyramid], settings: RegisterSettings) -> int:
     if settings.samples != "auto":
         return settings.samples
     pixels = min(pyramid.finest.values.size for pyramid in pyramids)
-    return int(BUDGET / len(pyramids) * np.clip((pixels / 2**16) ** 0.5, 1, 3))
+    return int(BUDGET / len(pyramids) * np.clip((pixels / 2**16) ** 0.5, 1, 1.5))

@@ -3,16 +3,16 @@
 It correlates the orientation of edges, which is the same whichever side of an edge is brighter.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from itertools import combinations, permutations, product
+from itertools import permutations, product
 
 import numpy as np
 
 from smmseg.image import Array
+from smmseg.registration.edges import normals, orientations
 from smmseg.registration.motion import affine, exponential, generators
-from smmseg.registration.pyramid import Pyramid
+from smmseg.registration.pyramid import Pyramid, pixel_for
 from smmseg.settings.registration import MotionModel
 
 LARGEST_CANVAS = {2: 512, 3: 64}
@@ -66,12 +66,6 @@ class Peak:
     height: float
 
 
-def pixel_for(pyramids: Sequence[Pyramid], across: int) -> float:
-    """Return the pixel size at which the smallest image is so many across, if it has as many."""
-    length = min(pyramid.volume for pyramid in pyramids) ** (1 / pyramids[0].dims)
-    return float(max(length / across, *(pyramid.finest.spacing.min() for pyramid in pyramids)))
-
-
 class Search:
     """Finds candidate poses for pairs of images, and keeps the spectra that pairs share."""
 
@@ -111,26 +105,6 @@ class Search:
         return np.fft.rfftn(field.reshape(-1, *canvas), axes=range(1, len(canvas) + 1))
 
 
-def normals(gradients: Array, faint: float) -> Array:
-    """Return (dims, N) gradients at unit length, fading to 0 below `faint` times their mean."""
-    energy = np.einsum("an,an->n", gradients, gradients)
-    typical = np.sqrt(energy).sum() / max(len(energy), 1)
-    return np.asarray(gradients / np.sqrt(energy + (faint * typical) ** 2 + 1e-30))
-
-
-def orientations(normals: Array) -> Array:
-    """Return the traceless part of n nᵀ as channels, which n and −n share.
-
-    For unit normals at an angle θ, the channels have the dot product cos² θ − 1/dims.
-    """
-    squares = normals * normals
-    diagonal = [
-        (squares[:axis].sum(axis=0) - axis * squares[axis]) / (axis * axis + axis) ** 0.5
-        for axis in range(1, len(normals))
-    ]
-    return np.array(diagonal + [2**0.5 * a * b for a, b in combinations(normals, 2)])
-
-
 @lru_cache(maxsize=4)
 def _high_pass(canvas: tuple[int, ...]) -> Array:
     """Return the filter that sharpens peaks, by leaving out directions that whole regions share."""
@@ -157,7 +131,7 @@ def _quick_length(least: float) -> int:
 
 @lru_cache(maxsize=4)
 def _canvas_points(canvas: tuple[int, ...]) -> Array:
-    return np.indices(canvas).reshape(len(canvas), -1) - (np.array(canvas) // 2)[:, None]
+    return np.asarray(np.indices(canvas).reshape(len(canvas), -1) - np.array([canvas]).T // 2)
 
 
 @cache

@@ -1,43 +1,73 @@
 """The verdict on each image, from how well it agrees with the others once all are fitted."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from smmseg.image import Array
-from smmseg.registration.agreement import CREDIBLE, Agreement
-from smmseg.registration.forest import Forest, Pair
-from smmseg.registration.linking import judged
+from smmseg.registration.agreement import CREDIBLE, LARGEST_MISFIT, Agreement, agreement
+from smmseg.registration.forest import Forest, Link, Pair
+from smmseg.registration.matching import match_blocks
 from smmseg.registration.pyramid import Pyramid
 from smmseg.registration.result import Verdict
+from smmseg.registration.sampling import View
+from smmseg.registration.search import SWEEPS
+from smmseg.registration.transform import mapped
+from smmseg.settings.registration import MotionModel
 
 
 def confirm(
-    pyramids: Mapping[int, Pyramid], poses: Mapping[int, Array], pairs: Iterable[Pair]
+    pyramids: Mapping[int, Pyramid],
+    poses: Mapping[int, Array],
+    pairs: Iterable[Pair],
+    model: MotionModel,
 ) -> Forest:
-    """Return the sets of images that agree at their final poses, trying pairs in order."""
+    """Return the sets of images that agree at their final poses, trying the pairs in order."""
     forest = Forest(poses)
-    for first, second in pairs:
-        if first in poses and second in poses and forest.apart((first, second)):
-            pose = poses[second] @ np.linalg.inv(poses[first])
-            forest.offer(judged(pyramids, (first, second), pose), CREDIBLE)
+    for pair in filter(forest.apart, (pair for pair in pairs if set(pair) <= poses.keys())):
+        images = [pyramids[image] for image in pair]
+        pose = poses[pair[1]] @ np.linalg.inv(poses[pair[0]])
+        found = agreement(images, pose)
+        if model != "affine" and found.holds():
+            found = replace(found, misfit=_misfit(images, pose))
+        forest.offer(Link(pair, pose, found), CREDIBLE)
     return forest
 
 
-def verdict(image: int, registered: bool, linked: Forest, confirmed: Forest) -> Verdict:
-    """Return an image's verdict, given the forests from before and after the fit."""
-    if image not in linked.sets:
-        return Verdict(False, "it is blank", 0.0)
-    best = confirmed.best.get(image, linked.best[image])
-    reason = "" if registered else _reason(best, len(linked.sets) > 1)
-    return Verdict(registered, reason, round(max(best.score, 0.0), 4))
+def _misfit(pair: Sequence[Pyramid], pose: Array) -> float:
+    """Return how far an affine motion would move a pose, in pixels; 0 if too little to tell."""
+    sweep = SWEEPS[pair[0].dims][0]
+    freer = match_blocks(pair, pose, sweep.matches[-1], "affine", sweep.faint)
+    view = View.of_pair(pair, pose, sweep.matches[-1])
+    points = view.lattice(500).points().reshape(pair[0].dims, -1)
+    points = points[:, view.covers(points).all(axis=0)]
+    distance = np.linalg.norm(mapped(np.linalg.solve(pose, freer), points) - points, axis=0).mean()
+    pixel = max(pyramid.finest.spacing.min() for pyramid in pair)
+    return float(distance / pixel) if distance > view.pixel / 2 else 0.0
 
 
-def _reason(best: Agreement, has_company: bool) -> str:
-    if not has_company:
-        return "every other image is blank"
+def verdicts(count: int, reference: int, linked: Forest, confirmed: Forest) -> tuple[Verdict, ...]:
+    """Return each image's verdict, given the forests from before and after the fit."""
+    # Where no two images agree, nothing tells which is at fault, and the reference is kept.
+    registered = set(confirmed.main(reference) or [reference])
+
+    def verdict(image: int) -> Verdict:
+        if image not in linked.sets:
+            return Verdict(False, "it is blank", 0.0)
+        if len(linked.sets) == 1:
+            return Verdict(False, "every other image is blank", 0.0)
+        best, ok = confirmed.best.get(image, linked.best[image]), image in registered
+        return Verdict(ok, "" if ok else _reason(best), round(max(best.score, 0.0), 4))
+
+    return tuple(map(verdict, range(count)))
+
+
+def _reason(best: Agreement) -> str:
     if best.holds():
         return "it matches only images that did not register either"
+    if best.misfit > LARGEST_MISFIT:
+        return f"it needs a freer model: an affine one fits {best.misfit:.0f} pixels away"
     if best.evidence >= CREDIBLE:
         return f"it overlaps the others too little ({best.overlap:.0%})"
     return "it matches no other image: it is unrelated, overlaps too little or needs a freer model"

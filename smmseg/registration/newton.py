@@ -1,0 +1,70 @@
+"""The motion step: one Newton step for all images at once on ½ Σ z (y − μ)ᵀ Σ⁻¹ (y − μ)."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from smmseg.image import Array
+from smmseg.mixture import Components
+
+
+@dataclass(frozen=True, eq=False)
+class NormalEquations:
+    """The cost's derivatives by the M motion parameters of each of D images.
+
+    With g_id the Jacobian of image d at point i, e_i = Σ_k z_ik Σ_k⁻¹ (y_i − μ_k) and
+    P_i = Σ_k z_ik Σ_k⁻¹:
+
+    Attributes:
+        gradient: Shape (D, M): b[d] = Σ_i e_i[d] g_id.
+        hessian: Shape (D, M, D, M): Gauss–Newton's H[d, d′] = Σ_i P_i[d, d′] g_id g_id′ᵀ.
+        scatter: Shape (D, M): the sum of the squares of the gradient's terms.
+    """
+
+    gradient: Array
+    hessian: Array
+    scatter: Array
+
+    @classmethod
+    def of(cls, values: Array, jacobians: Array, posteriors: Array, components: Components) -> Self:
+        """Sum over the points, given y (D, ...), g (D, M, N) and z (K, ...)."""
+        images, parameters, count = jacobians.shape
+        weights = posteriors.reshape(-1, count)
+        inverses = np.linalg.inv(components.scales).astype(np.float32)
+        precisions = (inverses.reshape(len(weights), -1).T @ weights).reshape(images, images, count)
+        forces = np.einsum("den,en->dn", precisions, values.reshape(images, count))
+        forces -= np.einsum("kde,ke->dk", inverses, components.means.astype(np.float32)) @ weights
+        hessian = np.empty((images, parameters, images, parameters))
+        for row, column in zip(*np.tril_indices(images), strict=True):
+            block = (jacobians[row] * precisions[row, column]) @ jacobians[column].T
+            hessian[row, :, column], hessian[column, :, row] = block, block.T
+        terms = jacobians * forces[:, None]
+        return cls(terms.sum(axis=2).astype(float), hessian, np.vecdot(terms, terms).astype(float))
+
+    def steps(self, damping: float) -> Array:
+        """Return the (D, M) steps that sum to zero, so that no image is privileged.
+
+        Noise inflates the diagonal blocks of H, which shortens Gauss–Newton's steps. Moving every
+        image alike changes nothing, so a block row of the true Hessian sums to zero, and what it
+        sums to here is taken off. No curvature falls below `damping` times Gauss–Newton's.
+        """
+        images, parameters = self.gradient.shape
+        rows, excess = self.hessian.sum(axis=2), np.zeros_like(self.hessian)
+        excess[range(images), :, range(images)] = (rows + rows.mT) / 2
+        size = self.gradient.size
+        basis = np.kron(np.eye(images)[:, 1:] - 1 / images, np.eye(parameters))
+        plain = basis.T @ self.hessian.reshape(size, size) @ basis
+        curvatures, axes = np.linalg.eigh(plain)
+        basis = basis @ axes / np.sqrt(np.maximum(curvatures, 1e-6 * curvatures[-1] + 1e-30))
+        lost, axes = np.linalg.eigh(basis.T @ excess.reshape(size, size) @ basis)
+        basis = basis @ axes  # In this basis H is the identity, and the excess is diagonal.
+        steps = basis @ (self.gradient.ravel() @ basis / np.maximum(1 - lost, damping))
+        return np.asarray(-steps.reshape(images, parameters))
+
+    def precision(self, dims: int) -> float:
+        """Return 1 / the standard error of a typical shift, were the points independent."""
+        coupling = np.einsum("dmem->de", self.hessian[:, :dims, :, :dims])
+        scatter = self.scatter[:, :dims]
+        curvature = (coupling.trace() - coupling.sum()) / scatter.size
+        return float(curvature / np.sqrt(scatter.mean() + 1e-30))
