@@ -1,6 +1,7 @@
 """Carry an image through a transform onto another grid."""
 
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -41,11 +42,17 @@ def resample(image: Image, transform: Transform, onto: Geometry, labels: bool = 
     def fill(start: int) -> None:
         block = slice(start, min(start + BLOCK, size))
         found, valid[block] = read(mapped(index_map.matrix, _indices(onto.shape, block)))
-        found = np.rint(found) if rounded else found
+        found = _rounded(found, values.dtype) if rounded else found
         np.copyto(values[:, block], found, casting="unsafe", where=valid[block])
 
     thread_map(fill, range(0, size, BLOCK))
     return Image(values.reshape(-1, *onto.shape), onto, valid.reshape(onto.shape), image.colour)
+
+
+def _rounded(values: Array, dtype: np.dtype[Any]) -> Array:
+    """Round to whole numbers, staying below the power of 2 that a float makes of 2⁶³ − 1."""
+    bits = 8 * dtype.itemsize - (dtype.kind == "i")
+    return np.asarray(np.minimum(np.rint(values), 2.0**bits * (1 - 2.0**-53)))
 
 
 def _indices(shape: tuple[int, ...], block: slice) -> Array:

@@ -1,0 +1,93 @@
+"""Images that cannot register are flagged, and spoil nothing."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from planted import ensemble, err, render, turn, worst
+
+from smmseg.registration import Transform, register
+from smmseg.settings import RegisterSettings
+
+STILL, SHAPE = Transform.identity(2), (96, 96)
+STRANGERS = {
+    "unrelated": (render(STILL, SHAPE, seed=5), "matches no other"),
+    "noise": (np.random.default_rng(0).random(SHAPE), "matches no other"),
+    "flat": (np.full(SHAPE, 3), "blank"),
+    "missing": (np.full(SHAPE, np.nan), "blank"),
+}
+
+
+def flags(result):
+    return [verdict.ok for verdict in result.verdicts]
+
+
+@pytest.mark.parametrize("search", [True, False])
+@pytest.mark.parametrize("kind", STRANGERS)
+def test_a_stranger_is_flagged_and_spoils_nothing(kind, search):
+    (first, *others), moves = ensemble()
+    stranger, reason = STRANGERS[kind]
+    result = register([first, stranger, *others], RegisterSettings(search=search))
+    assert flags(result) == [True, False, True, True]
+    assert reason in result.verdicts[1].reason
+    assert result.verdicts[1].score < 0.3 < result.verdicts[2].score
+    assert worst(result, [STILL, None, *moves[1:]], first) < 0.05
+
+
+@pytest.mark.parametrize("kind", ["unrelated", "flat"])
+def test_a_bad_reference_is_blamed_and_the_rest_align(kind):
+    images, moves = ensemble()
+    result = register([STRANGERS[kind][0], *images])
+    assert flags(result) == [False, True, True, True]
+    assert worst(result, [STILL, *moves], images[0]) < 0.05
+
+
+def test_of_two_images_the_reference_is_kept_unless_one_is_blank():
+    image, unrelated, flat = render(STILL, SHAPE), STRANGERS["unrelated"][0], STRANGERS["flat"][0]
+    assert flags(register([image, unrelated], reference=1)) == [False, True]
+    assert flags(register([flat, image])) == flags(register([flat, flat])) == [False, False]
+
+
+def test_a_second_scene_is_not_mistaken_for_the_first():
+    images = [render(move, SHAPE, seed=seed) for seed in (0, 5) for move in (STILL, turn(3))]
+    result = register(images)
+    assert flags(result) == [True, True, False, False]
+    assert "did not register either" in result.verdicts[2].reason
+
+
+def test_too_little_overlap_is_flagged():
+    images = [render(move, (160, 160)) for move in (STILL, turn(0, (95, 95)))]
+    verdict = register(images, RegisterSettings(model="translation")).verdicts[1]
+    assert not verdict.ok
+    assert "overlaps the others too little" in verdict.reason
+
+
+def test_too_narrow_a_model_is_flagged():
+    move = turn(0, zoom=1.045, centre=(128, 128))
+    images = [render(each, (256, 256)) for each in (STILL, move)]
+    result = register(images)
+    assert err(result.transforms[1], move, images[0]) > 3
+    assert not result.ok
+    assert "an affine one fits" in result.verdicts[1].reason
+
+
+def test_a_series_steps_over_bad_frames():
+    moves = [turn(0, (-2.2 * frame, 0)) for frame in range(12)]
+    images = [render(move, SHAPE) for move in moves]
+    for frame, kind in ((4, "noise"), (5, "flat"), (6, "unrelated")):
+        images[frame], moves[frame] = STRANGERS[kind][0], None
+    result = register(images, RegisterSettings(model="translation"))
+    assert flags(result) == [move is not None for move in moves]
+    assert worst(result, moves, images[0]) < 0.05
+
+
+@given(
+    st.lists(st.tuples(st.integers(1, 40), st.integers(1, 40)), min_size=2, max_size=2),
+    st.sampled_from([0.0, 0.5, 0.98]),
+    st.sampled_from(["scgmm", "nmi"]),
+    st.booleans(),
+)
+def test_scraps_of_noise_are_flagged_without_an_error(shapes, missing, method, search):
+    rng = np.random.default_rng(0)
+    images = [np.where(rng.random(s) < missing, np.nan, rng.random(s)) for s in shapes]
+    assert not register(images, RegisterSettings(method=method, search=search)).verdicts[1].ok
