@@ -91,7 +91,9 @@ class Image:
         """
         array = np.asanyarray(array)
         if array.dtype.kind not in "buif":
-            raise InputError(f"pixels must be real numbers, not {array.dtype}")
+            raise InputError(
+                f"pixels must be real numbers, not {array.dtype}; read_image opens files"
+            )
         stacked = array[None] if channel_axis is None else np.moveaxis(array, channel_axis, 0)
         values, grid = np.ma.getdata(stacked, subok=False), stacked.shape[1:]
         if len(grid) not in (2, 3) or not values.size:
@@ -111,11 +113,12 @@ class Image:
             image = image.masked(~np.ma.getmaskarray(stacked).any(axis=0))
         return image.finite()
 
-    def masked(self, mask: ArrayLike | None) -> Image:
+    def masked(self, mask: Image | ArrayLike | None) -> Image:
         """Return the image with only the nonzero pixels of `mask` left valid."""
         if mask is None:
             return self
-        keep = np.asarray(mask).astype(bool, copy=False)
+        keep = plain(mask)
+        keep = (np.nan_to_num(keep) if keep.dtype.kind == "f" else keep).astype(bool, copy=False)
         if keep.shape != self.geometry.shape:
             raise InputError(f"the mask has shape {keep.shape}, the image {self.geometry.shape}")
         if keep.all():
@@ -138,11 +141,22 @@ class Image:
         return replace(self, values=values, colour=False)
 
 
+def plain(grid: Image | ArrayLike) -> Array:
+    """Return a mask or a label map as a bare array, also if it is an `Image` of one channel."""
+    if not isinstance(grid, Image):
+        return np.asarray(grid)
+    if len(grid.values) != 1:
+        raise InputError(f"a mask or label map has one channel, not {len(grid.values)}")
+    return np.asarray(grid.values[0])
+
+
 def as_image(image: Image | ArrayLike) -> Image:
     """Return an `Image` as it is, and a bare array as an image of one channel."""
     if isinstance(image, Image):
         return image
     array = np.asanyarray(image)
+    if array.shape[3:] == (1,):  # As many NIfTI files have it.
+        array = array[..., 0]
     if array.ndim == 3 and array.shape[-1] in (3, 4):
         raise InputError(
             f"an array of shape {array.shape} may be a colour picture or a volume: pass "

@@ -63,6 +63,12 @@ class Pixels:
         flat = self.values.reshape(len(self.values), -1)
         return flat if self.valid is None else flat.compress(self.valid.ravel(), axis=1)
 
+    def within(self, box: tuple[slice, ...]) -> "Pixels":
+        """Return the pixels in a box of the grid."""
+        valid = None if self.valid is None or self.valid[box].all() else self.valid[box].copy()
+        atlas = None if self.atlas is None else self.atlas[:, *box]
+        return Pixels(np.ascontiguousarray(self.values[:, *box]), valid, atlas)
+
     def clear_invalid(self, fields: Array, rows: slice = slice(None)) -> Array:
         """Zero the invalid pixels, in place, of fields that cover `rows` of the grid."""
         if self.valid is not None:

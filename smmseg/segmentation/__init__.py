@@ -2,9 +2,10 @@
 
 from smmseg.segmentation.atlas import atlas_priors
 from smmseg.segmentation.pipeline import segment, working_bytes
-from smmseg.segmentation.result import ClassSummary, Convergence, Segmentation
+from smmseg.segmentation.result import Bias, ClassSummary, Convergence, Segmentation
 
 __all__ = [
+    "Bias",
     "ClassSummary",
     "Convergence",
     "Segmentation",

@@ -10,8 +10,10 @@ from smmseg.image import Array
 from smmseg.mixture import Components, Mixture, Model, Pixels, expect, maximise
 from smmseg.mixture.priors import PRIOR_FLOOR
 from smmseg.segmentation.bias import BiasField
+from smmseg.segmentation.noise import LIKE
 from smmseg.segmentation.observations import Observations
 from smmseg.segmentation.partial_volumes import PartialVolumes
+from smmseg.segmentation.result import Bias
 from smmseg.segmentation.sampling import Positions, take
 from smmseg.settings import SegmentSettings
 
@@ -50,7 +52,7 @@ class RegionalProportions:
 
 def calibrated(
     seen: Observations, components: Components, settings: SegmentSettings
-) -> tuple[Pixels, Components, Array | None]:
+) -> tuple[Pixels, Components, Bias | None]:
     """Fit a mixture without neighbours, with a step on the bias field in each iteration.
 
     Returns:
@@ -59,12 +61,14 @@ def calibrated(
     pixels = seen.pixels
     if not (settings.bias_degree or settings.partial_volumes):
         return pixels, components, None
-    positions = _unclipped(pixels, seen.positions)
+    positions = _without_outliers(seen)
     points = take(pixels.values, positions)
-    zero = seen.scaling.standardised(np.zeros((len(points), 1)))
     bias = mixes = None
     if settings.bias_degree:
         degree, radial = settings.bias_degree, settings.radial_bias
+        # A scan that was shifted below 0, as by z-scoring, has its darkest tissue for a zero.
+        zero = seen.scaling.standardised(np.zeros((len(points), 1)))
+        zero = np.minimum(zero, np.sort(points)[:, [points.shape[1] // 200]])
         bias = BiasField.flat(pixels.grid, positions, zero, degree, radial)
     gaussians = replace(components, degrees_of_freedom=None)
     mixture = Mixture.uniform(gaussians, axes=1)
@@ -72,7 +76,7 @@ def calibrated(
         mixes = PartialVolumes.among(components)
         mixture = mixes.start(gaussians, points)
     proportions = RegionalProportions.at(positions, pixels.grid)
-    model = Model(proportions, scale_floor=seen.scaling.scale_floor)
+    model = Model(proportions, scale_floor=seen.noise.scale_floor)
 
     current = Pixels(points)
     for _ in range(ITERATIONS):
@@ -85,20 +89,23 @@ def calibrated(
         if bias:
             current = Pixels(bias.removed(points, bias.at_positions()))
 
-    gaussians, field = mixture.components, None
+    gaussians, found = mixture.components, None
     if mixes:
         gaussians, odds = mixes.pure(mixture)
         if pixels.atlas is None:
             atlas = np.broadcast_to(odds, (*pixels.grid, len(odds)))
             pixels = replace(pixels, atlas=np.moveaxis(atlas, -1, 0))
     if bias:
-        field = bias.on_grid()
-        pixels = replace(pixels, values=bias.removed(pixels.values, field))
-    return pixels, replace(gaussians, degrees_of_freedom=components.degrees_of_freedom), field
+        found = Bias(bias.on_grid(), bias.zero[:, 0] * seen.scaling.spread + seen.scaling.offset)
+        pixels = replace(pixels, values=bias.removed(pixels.values, found.field))
+    return pixels, replace(gaussians, degrees_of_freedom=components.degrees_of_freedom), found
 
 
-def _unclipped(pixels: Pixels, positions: Positions) -> Positions:
-    """Drop the few points at either end of the range: dropouts and spikes, not tissue."""
-    values = take(pixels.values, positions).T
-    inside = ((values > values.min(axis=0)) & (values < values.max(axis=0))).all(axis=1)
-    return tuple(at[inside] for at in positions) if inside.mean() > 0.8 else positions
+def _without_outliers(seen: Observations) -> Positions:
+    """Drop dropouts and spikes: values clipped at either end, or beyond any denoised one."""
+    values = take(seen.pixels.values, seen.positions).T
+    smooth, margin = seen.noise.removed(seen.pixels, seen.positions).T, LIKE * seen.noise.sigma
+    low = np.maximum(values.min(axis=0), smooth.min(axis=0) - margin)
+    high = np.minimum(values.max(axis=0), smooth.max(axis=0) + margin)
+    inside = ((values > low) & (values < high)).all(axis=1)
+    return tuple(at[inside] for at in seen.positions) if inside.mean() > 0.8 else seen.positions

@@ -1,9 +1,13 @@
 """The choice of K."""
 
-from collections.abc import Callable
+from dataclasses import replace
 
-from smmseg.mixture import Components, Mixture, Model, Pixels, expect, fit
+from smmseg.mixture import Mixture, Model, expect, fit
+from smmseg.segmentation.methods import build_model, first_freedom, resolved
+from smmseg.segmentation.observations import Observations
 from smmseg.segmentation.sampling import mosaic
+from smmseg.segmentation.start import Start
+from smmseg.settings import SegmentSettings
 
 MOST = 8
 SAMPLE = 12_000
@@ -11,25 +15,22 @@ ITERATIONS = 7  # The same for each K: the likelihood goes on rising while the p
 PRICE = 0.02  # What one more class has to gain, in nats for each pixel.
 
 
-def choose_classes(
-    pixels: Pixels, model: Model, start: Callable[[int], Components], levels: int
-) -> int:
+def choose_classes(seen: Observations) -> int:
     """Return the K, from 2 to 8, under which neighbours best predict each pixel.
 
     A class that only splits noise is scattered, so the MRF cannot predict it and it gains
     nothing. Two kinds of false class still do: impulses without the template, and borders with
     it. Each loses under the other measure, so the score is the mean of both.
-
-    Args:
-        pixels: The image.
-        model: A model with a template and an MRF.
-        start: Returns the first components for a K.
-        levels: The number of distinct values, which K cannot pass.
+    The default method is the judge, whichever is to be fitted.
     """
-    sample = mosaic(pixels, SAMPLE)
+    judge, most = resolved(SegmentSettings()), min(seen.levels, MOST)
+    model, start = build_model(judge, seen), Start.of(seen.pixels, seen.positions, seen.noise, True)
+    sample = mosaic(seen.pixels, seen.positions, start.groups(start.spread_out(most)), SAMPLE)
     best, best_score = 2, float("-inf")
-    for classes in range(2, min(levels, MOST) + 1):
-        first = Mixture.uniform(start(classes), len(sample.grid))
+    for classes in range(2, most + 1):
+        freedom = first_freedom(judge, classes)
+        components = replace(start.clustered(classes), degrees_of_freedom=freedom)
+        first = Mixture.uniform(components, len(sample.grid))
         pooled = fit(sample, first, model, max_iterations=ITERATIONS, tolerance=0)
         alone = expect(sample, pooled.mixture, Model(frozen=True))
         score = (pooled.expectation.log_likelihood + alone.log_likelihood) / 2 - PRICE * classes

@@ -14,7 +14,9 @@ Box = tuple[slice, ...]
 STRIPPED_BORDER = 0.75  # A scan counts as stripped when this share of its outer faces is zero.
 
 
-def foreground(image: Image, rule: str | None, mask: ArrayLike | None) -> tuple[Image, list[str]]:
+def foreground(
+    image: Image, rule: str | None, mask: Image | ArrayLike | None
+) -> tuple[Image, list[str]]:
     """Return the image with only the pixels to segment valid, and a note if that was a guess.
 
     Args:

@@ -59,8 +59,8 @@ def first_freedom(settings: SegmentSettings, classes: int) -> Array | None:
 
 
 def build_model(settings: SegmentSettings, seen: Observations) -> Model:
-    """Return the engine's model for resolved settings. Widths count the smallest pixel side."""
-    pixels_per_step = min(seen.spacing) / np.array(seen.spacing)
+    """Return the engine's model for resolved settings. Thick slices are coupled less."""
+    pixels_per_step = np.minimum(sorted(seen.spacing)[1] / np.array(seen.spacing), 1)
 
     def gaussian(size: int, centre: bool = True) -> Window:
         return Window.gaussian((size - 1) / 4 * pixels_per_step, size // 2, centre=centre)
@@ -76,4 +76,4 @@ def build_model(settings: SegmentSettings, seen: Observations) -> Model:
         if settings.mrf_weights == "equal":
             window = Window.box(round(settings.mrf_size // 2 * step) for step in pixels_per_step)
         prior = MarkovField(window, settings.beta or 0)
-    return Model(prior, template, seen.scaling.scale_floor, FREEDOM_RANGE)
+    return Model(prior, template, seen.noise.scale_floor, FREEDOM_RANGE)

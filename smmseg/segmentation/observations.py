@@ -1,6 +1,6 @@
 """An image made ready for the engine: masked, cropped, standardised and sampled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from smmseg.mixture import Pixels
 from smmseg.mixture.priors import PRIOR_FLOOR
 from smmseg.segmentation.atlas import prior_shares
 from smmseg.segmentation.foreground import Box, bounding_box
+from smmseg.segmentation.noise import Noise
 from smmseg.segmentation.sampling import Positions, scattered, take
 from smmseg.segmentation.scaling import Scaling
 
@@ -26,6 +27,7 @@ class Observations:
         box: Where they lie on the image's grid.
         spacing: The size of a pixel along each axis.
         scaling: How they were standardised.
+        noise: The noise of the standardised values.
         positions: A few thousand valid pixels, for the start.
         levels: How many distinct values those have, which bounds K.
         priors: Shape (K, N): the spatial priors at the positions, if there are any.
@@ -35,6 +37,7 @@ class Observations:
     box: Box
     spacing: tuple[float, ...]
     scaling: Scaling
+    noise: Noise
     positions: Positions
     levels: int
     priors: Array | None
@@ -59,13 +62,16 @@ class Observations:
         if levels < classes:
             raise InputError(f"{classes} classes asked for, but only {levels} distinct values")
         scaling = Scaling.of(take(values, positions), common_spread=image.colour)
-        atlas = sampled = None
+        pixels = Pixels(scaling.standardised(values, valid), valid)
+        noise = Noise.of(pixels, positions)
+        positions, sampled = noise.with_extremes(pixels, positions), None
         if priors is not None:
             shares = prior_shares(priors[:, *box])
             sampled = take(shares, positions)
-            atlas = np.maximum(shares**prior_weight, PRIOR_FLOOR, out=shares)
-        pixels = Pixels(scaling.standardised(values, valid), valid, atlas)
-        return cls(pixels, box, image.geometry.spacing, scaling, positions, levels, sampled)
+            shares **= prior_weight
+            pixels = replace(pixels, atlas=shares.clip(PRIOR_FLOOR, out=shares))
+        levels = max(levels, len(_distinct(take(values, positions))))
+        return cls(pixels, box, image.geometry.spacing, scaling, noise, positions, levels, sampled)
 
 
 def _distinct(points: Array) -> Array:

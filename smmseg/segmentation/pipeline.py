@@ -7,21 +7,21 @@ from numpy.typing import ArrayLike
 
 from smmseg.errors import InputError
 from smmseg.image import Array, Image, as_image
-from smmseg.mixture import Components
+from smmseg.mixture import Components, Mixture, fit
 from smmseg.parallel import serial_blas
 from smmseg.segmentation.atlas import checked_priors
 from smmseg.segmentation.calibration import calibrated
 from smmseg.segmentation.class_count import MOST, choose_classes
 from smmseg.segmentation.colour import brightness, in_colour_space
-from smmseg.segmentation.fitting import Progress, fit_image
 from smmseg.segmentation.foreground import foreground, uncropped
-from smmseg.segmentation.labelling import class_map, summaries
+from smmseg.segmentation.labelling import Labelling, Progress, label_in_blocks
 from smmseg.segmentation.methods import build_model, first_freedom, resolved
 from smmseg.segmentation.observations import Observations
 from smmseg.segmentation.regions import merge_regions
-from smmseg.segmentation.result import Convergence, Segmentation
-from smmseg.segmentation.sampling import take
+from smmseg.segmentation.result import Segmentation
+from smmseg.segmentation.sampling import mosaic
 from smmseg.segmentation.start import Start
+from smmseg.segmentation.summaries import remarks, summaries
 from smmseg.settings import SegmentSettings
 
 
@@ -30,7 +30,7 @@ def segment(
     image: Image | ArrayLike,
     settings: SegmentSettings | None = None,
     *,
-    mask: ArrayLike | None = None,
+    mask: Image | ArrayLike | None = None,
     priors: ArrayLike | None = None,
     probabilities: bool = False,
     progress: Progress | None = None,
@@ -43,12 +43,12 @@ def segment(
         mask: Shape grid: nonzero at the pixels to segment.
         priors: Shape (K, *grid): a probability map for each class. Labels keep their order.
         probabilities: Whether to return the posteriors too.
-        progress: Called with the iterations done and the most there can be.
+        progress: Called with the steps done and the most there can be, anew for each stage.
 
     Raises:
         InputError: If the image, mask or priors cannot be used, or do not fit the settings.
     """
-    settings = resolved(settings or SegmentSettings())
+    settings = resolved(SegmentSettings.or_defaults(settings))
     source, notes = foreground(as_image(image), settings.mask, mask)
     image = source.gray() if settings.gray else in_colour_space(source, settings.color_space)
     grid = image.geometry.shape
@@ -56,38 +56,59 @@ def segment(
     classes = _stated_classes(settings, maps, len(image.values))
     seen = Observations.of(image, classes or 2, maps, settings.prior_weight)
 
-    components = _first_components(seen, settings, classes)
+    start = Start.of(seen.pixels, seen.positions, seen.noise, bool(settings.smooth_start))
     if classes is None:
-        notes.append(f"Chose K = {len(components)}; '-k' sets it.")
-    settings = replace(settings, classes=len(components))
-    pixels, components, field = calibrated(seen, components, settings)
-    model = replace(build_model(settings, seen), frozen=settings.partial_volumes)
-    result = fit_image(pixels, components, model, settings, progress)
+        classes = choose_classes(seen)
+        notes.append(f"Chose K = {classes}; '-k' sets it.")
+    settings = replace(settings, classes=classes)
+    components = _first_components(start, seen, settings, classes)
+    pixels, components, bias = calibrated(seen, components, settings)
 
-    fitted = seen.scaling.restored(result.mixture.components)
-    order = np.arange(len(fitted))
+    model = replace(build_model(settings, seen), frozen=settings.partial_volumes)
+    sample, report = pixels, progress or (lambda done, total: None)
+    if settings.sample_size != "all":
+        groups = start.groups(components.means)
+        sample = mosaic(pixels, seen.positions, groups, settings.sample_size)
+    result = fit(
+        sample,
+        Mixture.uniform(components, len(grid)),
+        model,
+        max_iterations=settings.max_iterations,
+        tolerance=settings.tolerance,
+        on_iteration=lambda done: report(done, settings.max_iterations),
+    )
+    fitted, order = seen.scaling.restored(result.mixture.components), np.arange(classes)
     if maps is None:
         order = np.argsort(brightness(fitted.means, image, settings.color_space), kind="stable")
-    cropped = class_map(result.expectation.posteriors, order, pixels)
-    labels = whole = uncropped(cropped, seen.box, grid)
-    if settings.regions:
-        labels = merge_regions(whole, source, settings.regions)
+    if sample is pixels:
+        found = Labelling.of(result, pixels, model, order, probabilities)
+    else:
+        found = label_in_blocks(pixels, result, model, settings, order, probabilities, report)
+
+    class_map = uncropped(found.class_map, seen.box, grid)
+    described = summaries(fitted[order], found.class_map, image.geometry, settings.tissues)
     return Segmentation(
-        labels,
-        whole,
-        summaries(fitted[order], cropped, image.geometry, settings.tissues),
+        merge_regions(class_map, source, settings.regions) if settings.regions else class_map,
+        class_map,
+        described,
         settings,
-        Convergence(result.converged, result.log_likelihoods, result.objective(pixels, model)),
-        tuple(notes),
-        uncropped(result.expectation.posteriors[order], seen.box, grid) if probabilities else None,
-        None if field is None else uncropped(field, seen.box, grid, mode="edge"),
+        found.convergence,
+        (*notes, *remarks(described, settings)),
+        None if found.posteriors is None else uncropped(found.posteriors, seen.box, grid),
+        bias and replace(bias, field=uncropped(bias.field, seen.box, grid, mode="edge")),
     )
 
 
-def working_bytes(settings: SegmentSettings) -> tuple[int, int]:
-    """Return about how much memory `segment` needs for each pixel, and for each of its channels."""
+def working_bytes(settings: SegmentSettings, fields: bool) -> tuple[int, int]:
+    """Return about how much memory `segment` needs for each pixel, and for each of its channels.
+
+    Args:
+        settings: The settings.
+        fields: Whether priors are given or probabilities are wanted.
+    """
     classes = MOST if settings.classes == "auto" else settings.classes
-    return 12 * classes + 12 + 64 * bool(settings.regions), 16 if settings.bias_degree else 8
+    per_class = 12 if fields or settings.sample_size == "all" else 0
+    return 6 + per_class * classes + 64 * bool(settings.regions), 16 if settings.bias_degree else 8
 
 
 def _stated_classes(settings: SegmentSettings, priors: Array | None, channels: int) -> int | None:
@@ -108,24 +129,14 @@ def _stated_classes(settings: SegmentSettings, priors: Array | None, channels: i
 
 
 def _first_components(
-    seen: Observations, settings: SegmentSettings, classes: int | None
+    start: Start, seen: Observations, settings: SegmentSettings, classes: int
 ) -> Components:
     """Start from the given means, else from the priors, else from fuzzy c-means."""
-    start = Start(take(seen.pixels.values, seen.positions), seen.scaling.scale_floor)
-    if settings.smooth_start:
-        start = Start.smoothed(seen.pixels, seen.positions, seen.scaling.scale_floor)
-
-    def with_classes(number: int) -> Components:
-        if settings.means:
-            means = np.reshape(settings.means, (number, -1)).T
-            gaussians = start.around(seen.scaling.standardised(means).T)
-        elif seen.priors is not None:
-            gaussians = start.weighted(seen.priors)
-        else:
-            gaussians = start.clustered(number)
-        return replace(gaussians, degrees_of_freedom=first_freedom(settings, number))
-
-    if classes is None:
-        judge = build_model(resolved(SegmentSettings()), seen)
-        classes = choose_classes(seen.pixels, judge, with_classes, seen.levels)
-    return with_classes(classes)
+    if settings.means:
+        means = np.reshape(settings.means, (classes, -1)).T
+        gaussians = start.around(seen.scaling.standardised(means).T)
+    elif seen.priors is not None:
+        gaussians = start.weighted(seen.priors)
+    else:
+        gaussians = start.clustered(classes)
+    return replace(gaussians, degrees_of_freedom=first_freedom(settings, classes))

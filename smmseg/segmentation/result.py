@@ -35,7 +35,8 @@ class Convergence:
 
     Attributes:
         converged: Whether the stopping rule was met within `max_iterations`.
-        log_likelihoods: The data term of equation 14, per pixel, at each iteration.
+        log_likelihoods: The data term of equation 14, per pixel, at each iteration. For a
+            large image they are those of the sample that the components were fitted on.
         objective: The whole of equation 14, per pixel, at the end.
     """
 
@@ -50,6 +51,26 @@ class Convergence:
 
 
 @dataclass(frozen=True, eq=False)
+class Bias:
+    """A fitted bias field.
+
+    Attributes:
+        field: Shape (channels, *grid): the gain at each pixel.
+        origin: Shape (channels,): the value that the gain leaves alone. It is 0, up to rounding,
+            unless the image has many negative values.
+    """
+
+    field: Array
+    origin: Array
+
+    def corrected(self, values: Array) -> Array:
+        """Return the (channels, *grid) values that were fitted, without their bias."""
+        origin = self.origin.reshape(-1, *[1] * (values.ndim - 1)).astype(self.field.dtype)
+        result: Array = values + (values - origin) * (1 / self.field - 1) * (values != 0)
+        return result
+
+
+@dataclass(frozen=True, eq=False)
 class Segmentation:
     """A label map and the mixture behind it.
 
@@ -58,12 +79,11 @@ class Segmentation:
             there is no data or no mask.
         class_map: Shape grid: the classes 1..K. The same array as `labels` without `regions`.
         classes: A summary of each class, in label order.
-        settings: The settings used, with each "auto" replaced by what was chosen.
+        settings: The settings used, with K and the method's own values filled in.
         convergence: How the fit ended.
         notes: Decisions made for the user, such as the choice of K, one sentence each.
         probabilities: Shape (K, *grid), the posteriors z, when they were asked for.
-        bias_field: Shape (channels, *grid), when `bias_degree` is set. The corrected image is
-            the input divided by it.
+        bias: The bias field, when `bias_degree` is set.
     """
 
     labels: Array
@@ -73,4 +93,4 @@ class Segmentation:
     convergence: Convergence
     notes: tuple[str, ...] = ()
     probabilities: Array | None = None
-    bias_field: Array | None = None
+    bias: Bias | None = None

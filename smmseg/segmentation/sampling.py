@@ -1,7 +1,7 @@
 """Even, repeatable samples of a grid. Each axis is treated alike, so transposing changes none."""
 
 from itertools import product
-from math import ceil
+from math import ceil, prod
 
 import numpy as np
 
@@ -9,20 +9,10 @@ from smmseg.image import Array, Mask
 from smmseg.mixture import Pixels
 
 GOLDEN_RATIO = (1 + 5**0.5) / 2
-TILE = 10
+TILE_SIDES = {2: 12, 3: 8}  # By the number of axes.
+FEWEST_TILES = 2  # For each group of positions, however rare.
 
 Positions = tuple[Array, ...]
-
-
-def scattered(grid: tuple[int, ...], valid: Mask | None, size: int) -> Positions:
-    """Return the indices, axis by axis, of about `size` valid pixels."""
-    count = np.prod(grid) if valid is None else np.count_nonzero(valid)
-    while True:
-        lattice = _lattice(grid, size / count, run=1)
-        kept = np.ones(tuple(map(len, lattice)), bool) if valid is None else valid[np.ix_(*lattice)]
-        if 2 * kept.sum() >= min(size, count) or size >= count:
-            return tuple(line[at] for line, at in zip(lattice, np.nonzero(kept), strict=True))
-        size *= 2  # A thin mask can slip between the lattice's lines.
 
 
 def take(fields: Array, positions: Positions) -> Array:
@@ -30,20 +20,26 @@ def take(fields: Array, positions: Positions) -> Array:
     return np.stack([field[positions] for field in fields])
 
 
-def mosaic(pixels: Pixels, size: int) -> Pixels:
-    """Return tiles of about `size` valid pixels in all, or the pixels themselves if few more."""
-    if pixels.count <= 2 * size:
-        return pixels
-    lattice = _lattice(pixels.grid, size / pixels.count, run=TILE)
-    mesh = np.ix_(*lattice)
-    valid = np.ones(tuple(map(len, lattice)), bool) if pixels.valid is None else pixels.valid[mesh]
-    for axis, line in enumerate(lattice):
-        # The last line of each tile is blanked, so that no window reaches into the next tile.
-        np.moveaxis(valid, axis, 0)[:-1][np.diff(line) > 1] = False
-    if 4 * valid.sum() < size:
-        return mosaic(pixels, 2 * size)
-    atlas = None if pixels.atlas is None else take(pixels.atlas, mesh)
-    return Pixels(take(pixels.values, mesh), valid, atlas)
+def scattered(grid: tuple[int, ...], valid: Mask | None, size: int) -> Positions:
+    """Return the indices, axis by axis, of about `size` valid pixels."""
+    count = prod(grid) if valid is None else int(np.count_nonzero(valid))
+    while True:
+        lattice = [
+            _jittered(*axis) for axis in zip(grid, box_sides(grid, size / count), strict=True)
+        ]
+        kept = np.ones(tuple(map(len, lattice)), bool) if valid is None else valid[np.ix_(*lattice)]
+        if 2 * kept.sum() >= min(size, count) or size >= count:
+            return tuple(line[at] for line, at in zip(lattice, np.nonzero(kept), strict=True))
+        size *= 2  # A thin mask can slip between the lattice's lines.
+
+
+def box_sides(grid: tuple[int, ...], share: float) -> list[int]:
+    """Return the sides of a grid scaled down to a share of its pixels, and to no less than 1."""
+    sides: dict[int, int] = {}
+    for rank, size in enumerate(sorted(grid)):  # Short axes first: they cannot shrink as far.
+        sides.setdefault(size, ceil(size * min(share, 1) ** (1 / (len(grid) - rank))))
+        share *= size / sides[size]
+    return [sides[size] for size in grid]
 
 
 def neighbourhoods(pixels: Pixels, positions: Positions) -> Array:
@@ -59,22 +55,41 @@ def neighbourhoods(pixels: Pixels, positions: Positions) -> Array:
     return np.where(pixels.valid[around], values, take(pixels.values, positions)[:, None])
 
 
-def _lattice(grid: tuple[int, ...], share: float, run: int) -> list[Array]:
-    """Return, for each axis, spread-out runs of indices that together keep a share of the grid."""
-    lines = {}
-    for rank, size in enumerate(sorted(grid)):  # Short axes first: they may have to stay whole.
-        if size not in lines:
-            runs = ceil(size * min(share, 1) ** (1 / (len(grid) - rank)) / run)
-            lines[size] = _runs(size, runs, run)
-        share *= size / len(lines[size])
-    return [lines[size] for size in grid]
+def mosaic(pixels: Pixels, positions: Positions, groups: Array, size: int) -> Pixels:
+    """Return tiles of about `size` pixels in all, or the pixels themselves if they are few more.
+
+    The tiles lie around some of the positions, which are drawn from each group by its share. They
+    are stacked along the first axis, with a blank line between them.
+    """
+    if pixels.count <= 2 * size:
+        return pixels
+    sides = [min(TILE_SIDES[len(pixels.grid)], length) for length in pixels.grid]
+    shuffled = np.lexsort([*take(pixels.values, positions), _hashed(positions)])
+    members = (shuffled[groups[shuffled] == group] for group in range(groups.max() + 1))
+    share = size / prod(sides) / len(groups)
+    chosen = np.concatenate([m[: max(round(share * len(m)), FEWEST_TILES)] for m in members])
+    steps = np.indices([sides[0] + 1, *sides[1:]])
+    tiles = tuple(
+        np.add.outer((at[chosen] - side // 2).clip(0, length - side), step % side)
+        for at, step, side, length in zip(positions, steps, sides, pixels.grid, strict=True)
+    )
+    where = tuple(np.concatenate(along) for along in tiles)
+    valid = np.concatenate([steps[0] < sides[0]] * len(chosen))
+    if pixels.valid is not None:
+        valid &= pixels.valid[where]
+    atlas = None if pixels.atlas is None else take(pixels.atlas, where)
+    return Pixels(take(pixels.values, where), valid, atlas)
 
 
-def _runs(size: int, runs: int, run: int) -> Array:
-    """Place one run in each of equal cells, jittered so that stripes cannot hide between them."""
-    if runs * run >= size:
-        return np.arange(size)
-    edges = np.arange(runs + 1) * size // runs
-    jitter = (0.5 + np.arange(runs) * GOLDEN_RATIO) % 1
-    starts = edges[:-1] + (jitter * (np.diff(edges) - run + 1)).astype(int)
-    return np.ravel(starts[:, None] + np.arange(run))
+def _jittered(size: int, count: int) -> Array:
+    """Place one index in each of equal cells, unevenly, so that stripes cannot hide between."""
+    edges = np.arange(count + 1) * size // count
+    jitter = (0.5 + np.arange(count) * GOLDEN_RATIO) % 1
+    return np.asarray(edges[:-1] + (jitter * np.diff(edges)).astype(int))
+
+
+def _hashed(positions: Positions) -> Array:
+    """Return a scrambled number for each position, whatever the order of the axes."""
+    return np.asarray(
+        sum(((at + 7).astype(np.uint64) * np.uint64(2654435761)) ** 3 for at in positions)
+    )

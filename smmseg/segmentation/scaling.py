@@ -9,7 +9,6 @@ from smmseg.image import Array, Mask
 from smmseg.mixture import Components
 
 FARTHEST = 1e4  # Standardised values are clipped here, so that their squares stay finite.
-STEP_RANGE = (0.003, 0.25)  # A drawing's few levels are no quantisation; floats have none.
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,12 +18,10 @@ class Scaling:
     Attributes:
         offset: The mean, without the extremes.
         spread: The standard deviation, without the extremes.
-        scale_floor: The variance of x that quantisation alone accounts for.
     """
 
     offset: Array
     spread: Array
-    scale_floor: Array
 
     @classmethod
     def of(cls, points: Array, *, common_spread: bool) -> Self:
@@ -35,10 +32,7 @@ class Scaling:
         variance = np.where(np.ptp(trimmed, axis=1) > 0, trimmed.var(axis=1), points.var(axis=1))
         if common_spread:
             variance = np.full_like(variance, variance.mean())
-        spread = np.where(variance > 0, np.sqrt(variance), 1)
-        gaps = (row[row > 0] for row in np.diff(points, axis=1))
-        steps = np.array([np.median(row) if row.size else 0 for row in gaps]) / spread
-        return cls(trimmed.mean(axis=1), spread, steps.clip(*STEP_RANGE) ** 2 / 12)
+        return cls(trimmed.mean(axis=1), np.where(variance > 0, np.sqrt(variance), 1))
 
     def standardised(self, values: Array, valid: Mask | None = None) -> Array:
         """Return (D, ...) values as float32 x, with 0 at invalid pixels."""

@@ -7,11 +7,11 @@ import numpy as np
 
 from smmseg.image import Array
 from smmseg.mixture import Components, Pixels, fuzzy_c_means, quantile_centres
-from smmseg.segmentation.sampling import Positions, neighbourhoods, take
+from smmseg.segmentation.noise import Noise
+from smmseg.segmentation.sampling import Positions, take
 
-MAD_TO_SIGMA = 1.4826
 CANDIDATES = 16
-LIKE = 4  # Two pixels are alike within this many standard deviations of the noise.
+FARTHEST = 15  # In standard deviations. A cosmic ray must not outweigh the rest of the image.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,24 +27,11 @@ class Start:
     added_variance: Array
 
     @classmethod
-    def smoothed(cls, pixels: Pixels, positions: Positions, scale_floor: Array) -> Self:
-        """Sample a denoised copy: each position averaged with the neighbours that are like it.
-
-        Edges and lines keep their values. A pixel with too few like neighbours to be part of a
-        line is an impulse, and its neighbourhood's median stands in for it.
-        """
-        around, own = neighbourhoods(pixels, positions), take(pixels.values, positions)
-        median = np.sort(around, axis=1)[:, around.shape[1] // 2]
-        noise = MAD_TO_SIGMA * np.median(np.abs(own - median), axis=1)
-
-        def like(values: Array) -> Array:
-            close = np.abs(around - values[:, None]) <= LIKE * noise[:, None, None]
-            return np.asarray(close.all(axis=0))
-
-        anchor = np.where(3 * like(own).sum(axis=0) >= around.shape[1], own, median)
-        kept = like(anchor)
-        shift = ((around - anchor[:, None]) * kept).sum(axis=1) / kept.sum(axis=0).clip(1)
-        return cls((anchor + shift).astype(np.float32), scale_floor + noise**2)
+    def of(cls, pixels: Pixels, positions: Positions, noise: Noise, smooth: bool) -> Self:
+        """Sample the pixels, or a denoised copy."""
+        if smooth:
+            return cls(noise.removed(pixels, positions).clip(-FARTHEST, FARTHEST), noise.sigma**2)
+        return cls(take(pixels.values, positions).clip(-FARTHEST, FARTHEST), noise.scale_floor)
 
     def clustered(self, classes: int) -> Components:
         """Return the tighter of two fuzzy c-means runs.
@@ -53,10 +40,10 @@ class Start:
         class, such as the moon, where the first run would rather split the sky.
         """
         runs = [
-            fuzzy_c_means(self.points, centres(self.points, classes), self.added_variance)
-            for centres in (quantile_centres, _greedy_centres)
+            fuzzy_c_means(self.points, centres, self.added_variance)
+            for centres in (quantile_centres(self.points, classes), self.spread_out(classes))
         ]
-        return min(runs, key=self._scatter)
+        return min(runs, key=lambda run: self._misfits(run.means).min(axis=0).sum(dtype=float))
 
     def around(self, means: Array) -> Components:
         """Return components at given (K, D) means."""
@@ -69,26 +56,32 @@ class Start:
         scales = [np.atleast_2d(np.cov(self.points, aweights=row, ddof=0)) for row in weights]
         return Components(np.array(means, float), np.array(scales) + np.diag(self.added_variance))
 
-    def _scatter(self, components: Components) -> float:
-        distances = [_distances(self.points, mean) for mean in components.means]
-        return float(np.min(distances, axis=0).sum(dtype=float))
+    def groups(self, centres: Array) -> Array:
+        """Return which of some (K, D) centres each point is nearest to."""
+        return np.asarray(self._misfits(centres).argmin(axis=0))
 
+    def spread_out(self, classes: int) -> Array:
+        """Return (K, D) centres: of some far-flung points, those that most tighten the fit.
 
-def _greedy_centres(points: Array, classes: int) -> Array:
-    """Add one centre at a time: of some far-flung points, the one that most tightens the fit."""
-    candidates = [np.median(points, axis=1)]
-    distances = [nearest := _distances(points, candidates[0])]
-    for _ in range(CANDIDATES + classes):
-        candidates.append(points[:, nearest.argmax()])
-        distances.append(_distances(points, candidates[-1]))
-        nearest = np.minimum(nearest, distances[-1])
-    table, chosen = np.array(distances), [0]
-    while len(chosen) < classes:
-        table = np.minimum(table, table[chosen[-1]])
-        chosen.append(int(table.sum(axis=1).argmin()))
-    return np.array(candidates, float)[chosen]
+        The mean is the first centre, and may lie between classes. So one centre too many is
+        added, and then the least useful is dropped.
+        """
+        candidates = [self.points.mean(axis=1)]
+        rows = [nearest := self._misfits(candidates[0][None])[0]]
+        for _ in range(CANDIDATES + classes):
+            candidates.append(self.points[:, nearest.argmax()])
+            rows.append(self._misfits(candidates[-1][None])[0])
+            nearest = np.minimum(nearest, rows[-1])
+        table, chosen = np.array(rows), [0]
+        for _ in range(classes):
+            chosen.append(int(np.minimum(table, table[chosen].min(axis=0)).sum(axis=1).argmin()))
+        subsets = (np.delete(chosen, dropped) for dropped in range(classes + 1))
+        best = min(subsets, key=lambda subset: table[subset].min(axis=0).sum())
+        return np.array([candidates[index] for index in best], float)
 
-
-def _distances(points: Array, centre: Array) -> Array:
-    """Return the squared distance from each of the (D, N) points to a centre."""
-    return np.asarray(np.square(points - centre.astype(np.float32)[:, None]).sum(axis=0))
+    def _misfits(self, centres: Array) -> Array:
+        """Return the (K, N) squared distances to centres, but for what noise alone explains."""
+        residuals = self.points - centres.astype(np.float32)[..., None]
+        distances: Array = np.einsum("kdn,kdn->kn", residuals, residuals)
+        explained = np.float32(self.added_variance.sum() / 2)
+        return np.asarray(distances * distances / (distances + explained))

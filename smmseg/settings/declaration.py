@@ -113,6 +113,13 @@ class Settings:
         """Return the declarations by name."""
         return {f.name: Setting(f.name, f.type, f.default, **f.metadata) for f in fields(cls)}
 
+    @classmethod
+    def or_defaults(cls, given: object) -> Self:
+        """Return the settings that a caller passed, or the defaults for None."""
+        if given is not None and not isinstance(given, cls):
+            raise SettingsError(f"settings must be a {cls.__name__}, not {type(given).__name__}")
+        return given or cls()
+
     def updated(self, changes: Mapping[Any, Any]) -> Self:
         """Return a copy with the changes, naming the nearest setting for an unknown key."""
         for key in changes:

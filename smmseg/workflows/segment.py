@@ -166,7 +166,8 @@ def run(job: Job, progress: Callable[[int, int], None] | None = None) -> Outcome
 
 def _read(job: Job) -> Image:
     """Read the image, with the other contrasts as further channels."""
-    per_pixel, per_value = working_bytes(job.request.settings)
+    fields = job.request.probabilities or bool(job.priors)
+    per_pixel, per_value = working_bytes(job.request.settings, fields)
     image = io.read_image(job.image, bytes_per_pixel=per_pixel, bytes_per_value=per_value)
     if not job.channels:
         return image
@@ -229,10 +230,10 @@ def _write(paths: dict[str, Path], image: Image, result: Segmentation) -> None:
         io.write_image(paths["overlay"], overlay(image, result.labels))
     if result.probabilities is not None:
         write("probabilities", result.probabilities)
-    if "bias" in paths and result.bias_field is not None:
+    if "bias" in paths and result.bias:
         fitted = image.gray() if result.settings.gray else image
-        write("bias", result.bias_field)
-        write("corrected", fitted.values / result.bias_field)
+        write("bias", result.bias.field)
+        write("corrected", result.bias.corrected(fitted.values))
 
 
 def _fingerprint(job: Job) -> str:

@@ -47,14 +47,14 @@ def test_a_planted_bias_field_is_recovered(head):
     field = np.exp(0.2 * x - 0.1 * z + 0.2 * x * y)
     image = scan(head, field=field)
     result = segment(image, BRAIN)
-    assert np.std((result.bias_field[0] / field)[head > 0]) < 0.015
+    assert np.std((result.bias.field[0] / field)[head > 0]) < 0.015
     without = segment(image, BRAIN.updated({"bias_degree": 0}))
     assert np.mean(result.labels != head) < np.mean(without.labels != head) / 3
 
 
 def test_a_bias_field_does_no_harm_where_there_is_none(head):
     result, without = (segment(scan(head), BRAIN.updated({"bias_degree": d})) for d in (3, 0))
-    assert np.std(result.bias_field[0][head > 0]) < 0.01
+    assert np.std(result.bias.field[0][head > 0]) < 0.01
     assert np.mean(result.labels != head) < np.mean(without.labels != head) + 0.001
 
 
@@ -110,3 +110,13 @@ def test_label_maps_vote_for_priors(head):
     assert np.mean(segment(scan(head), BRAIN, priors=priors).labels != head) < 0.01
     with pytest.raises(SmmsegError, match="1 is missing"):
         atlas_priors([head * 2])
+
+
+def test_a_z_scored_scan_is_corrected_too(head):
+    values = scan(head, field=np.linspace(0.85, 1.15, 44)).values[0]
+    scored = (values - values[head > 0].mean()) / values[head > 0].std() * (head > 0)
+    result = segment(Image.from_array(scored, world=WORLD), BRAIN)
+    assert np.mean(result.labels != head) < 0.01
+    corrected = result.bias.corrected(scored[None])[0]
+    assert corrected[head == 3].std() < 0.8 * scored[head == 3].std()
+    assert not corrected[head == 0].any()

@@ -4,9 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image as Picture
 from PIL import ImageDraw
+from scipy import ndimage
 
 from smmseg import Image, SegmentSettings, SmmsegError, load_config, segment
 from smmseg.parallel import thread_limit
+from smmseg.segmentation import labelling
 
 THREE = SegmentSettings(classes=3)
 METHODS = SegmentSettings.declared()["method"].choices
@@ -175,3 +177,71 @@ def test_settings_used_are_reported(phantom):
     assert segment(image, THREE).settings.beta == 5
     assert segment(image, THREE.updated({"beta": 12})).settings.beta == 12
     assert segment(image, THREE.updated({"beta": 12, "method": "gmm"})).settings.beta is None
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_object_is_found_when_the_mean_lies_between_two_classes(seed):
+    truth = np.repeat([1, 2], 256) * np.ones((512, 1), int)
+    truth[100:140, 300:340] = 3
+    assert wrong(segment(np.random.default_rng(seed).normal(50 * truth, 8)), truth) < 0.001
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_spots_in_a_large_image_are_a_class(seed):
+    rng, truth = np.random.default_rng(seed), np.ones((1500, 1500), int)
+    row, column = rng.integers(0, 1400, 2)
+    truth[row : row + 8, column : column + 8] = 2
+    image = rng.normal(100 * truth, 5)
+    image[7, 9] = 60_000
+    assert np.sum(segment(image, SegmentSettings(classes=2)).labels != truth) <= 1
+
+
+def test_auto_finds_a_small_class_in_a_volume():
+    truth = np.repeat([1, 2], 40) * np.ones((80, 80, 1), int)
+    truth[10:30, 45:65, 50:70] = 3
+    assert wrong(segment(np.random.default_rng(0).normal(60 * truth, 10)), truth) < 0.001
+
+
+def test_fibres_one_voxel_wide_are_a_class():
+    truth = np.ones((40, 40, 40), int)
+    truth[::8, ::8] = 2
+    image = np.random.default_rng(0).normal(100 * truth, 5)
+    assert wrong(segment(image, SegmentSettings(classes=2)), truth) < 0.001
+
+
+def test_a_few_photons_a_pixel_are_enough(phantom):
+    _, truth = phantom(2, (200, 200), grain=10)
+    counts = np.random.default_rng(0).poisson(np.where(truth == 2, 1.5, 0.3)).astype("u2")
+    assert wrong(segment(counts, SegmentSettings(classes=2)), truth) < 0.06
+
+
+@pytest.mark.parametrize("method", ["smm-mrf", "gmm", "acap"])
+@pytest.mark.parametrize("grid", [(400, 300), (5, 150, 160)])
+def test_blocks_leave_no_seams(phantom, monkeypatch, method, grid):
+    image, _ = phantom(grid=grid, noise=18)
+    settings, mask = SegmentSettings(classes=3, method=method), np.indices(grid)[-1] > 70
+    settings = settings.updated({"sample_size": 20_000})
+    whole = segment(image, settings, mask=mask)
+    monkeypatch.setattr(labelling, "BLOCK_VALUES", 15_000)
+    cut = segment(image, settings, mask=mask, probabilities=True)
+    assert np.mean(cut.labels != whole.labels) < 0.002
+    np.testing.assert_allclose(cut.probabilities.sum(axis=0), mask, atol=1e-5)
+
+
+def test_an_empty_class_is_pointed_out(phantom):
+    result = segment(phantom()[0], SegmentSettings(means=(50, 125, 9000), method="gmm"))
+    assert "No pixel went to class" in result.notes[0]
+
+
+def test_partial_volumes_cut_soft_objects_at_half_height(phantom):
+    rng, objects = np.random.default_rng(0), phantom(8, (200, 200))[1] == 1
+    profile = ndimage.gaussian_filter(objects.astype(float), 1.5)
+    counts = rng.poisson(100 + 300 * profile) + 4000 * (rng.random(profile.shape) < 0.001)
+    result = segment(counts, SegmentSettings(classes=2, partial_volumes=True))
+    assert result.classes[1].pixels == pytest.approx(np.sum(profile > 0.5), rel=0.08)
+
+
+def test_a_cosmic_ray_takes_no_class(phantom):
+    image, truth = phantom(2, (400, 400))
+    image[200, 100:108] = 60_000
+    assert wrong(segment(image, SegmentSettings(classes=2)), truth) < 0.005
