@@ -8,9 +8,9 @@ import numpy as np
 from smmseg.image import Array
 from smmseg.registration.edges import normals, orientations
 from smmseg.registration.pyramid import Pyramid
-from smmseg.registration.sampling import MIDDLE, NoOverlapError, View, centred
+from smmseg.registration.sampling import MIDDLE, SIDE, NoOverlapError, View, centred
 
-SAMPLES = (2000, 12_000)  # The second only where the first leaves doubt.
+PATCHES = (125, 750)  # The second only where the first leaves doubt.
 FAINT = (0.5, 3.0)  # For scenes full of detail, and for a few objects on a noisy background.
 FEWEST_PATCHES = 12
 CERTAIN = 10.0  # Evidence at which a pose is taken without looking for a better one.
@@ -44,9 +44,9 @@ class Agreement:
 def agreement(pair: Sequence[Pyramid], pose: Array) -> Agreement:
     """Return the agreement of two images at a pose, from as few points as settle it."""
     view = View.of_pair(pair, pose, MIDDLE[pair[0].dims])
-    for samples in SAMPLES:
+    for count in PATCHES:
         try:
-            evidence, score = _best_correlation(view, view.patches(samples))
+            evidence, score = _best_correlation(view, view.patches(count * SIDE ** pair[0].dims))
         except NoOverlapError:
             return Agreement()
         if not 1 < evidence < CERTAIN:

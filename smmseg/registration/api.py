@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from smmseg.errors import InputError
 from smmseg.image import Array, Image, as_image
-from smmseg.parallel import thread_map
+from smmseg.parallel import serial_blas, thread_map
 from smmseg.registration.forest import Forest
 from smmseg.registration.groups import fit_groups
 from smmseg.registration.linking import link_by_search, link_in_place, pairs_to_try
@@ -19,6 +19,7 @@ from smmseg.registration.verdicts import confirm, verdicts
 from smmseg.settings import RegisterSettings
 
 
+@serial_blas()
 def register(
     images: Sequence[Image | ArrayLike],
     settings: RegisterSettings | None = None,
@@ -43,7 +44,7 @@ def register(
     Raises:
         InputError: For fewer than two images, a mix of 2-D and 3-D, or an unusable mask.
     """
-    settings = settings or RegisterSettings()
+    settings = RegisterSettings.or_defaults(settings)
     ensemble = _checked(images, reference, mask)
     spaces = physical_spaces([image.geometry for image in ensemble])
     series = len(ensemble) > settings.group_size

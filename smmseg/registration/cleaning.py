@@ -7,7 +7,8 @@ from smmseg.mixture import Window
 
 NEIGHBOURS = (0.5, 0.05)  # Reaches as far into a hole as a spline at its edge does.
 IMPULSE_SHARE = 0.002  # Fewer isolated extremes than this are taken to be detail.
-SURVEY = 1 << 14  # Pixels looked at to judge an image's range and its impulses.
+SPIKE = 6  # A hot pixel stands out by so many times the mean step between pixels.
+SURVEY = 1 << 14  # Pixels looked at to judge the noise.
 
 
 def standardised(values: Array, valid: Mask | None) -> Array:
@@ -22,19 +23,37 @@ def standardised(values: Array, valid: Mask | None) -> Array:
     return shifted.astype(np.float32, copy=False)
 
 
-def impulses(values: Array, valid: Mask | None) -> Mask | None:
-    """Return where there are hot pixels, or salt and pepper; None if a survey suggests neither."""
+def despeckled(values: Array, valid: Mask | None) -> Array:
+    """Return the values with salt, pepper, and hot or dead pixels replaced from their neighbours.
+
+    Such pixels often stay put while the scene moves, and would hold the images where they are.
+    """
     step = (slice(None, None, int((values.size / SURVEY) ** (1 / (values.ndim - 1))) or 1),)
-    lines = values[step * (values.ndim - 1)].reshape(-1, values.shape[-1]).astype(np.float32)
-    found = []
-    if levels := _salt_and_pepper(lines):
-        found.append(_isolated(np.isin(values, levels), most=int(0.6 * 3**values.ndim)))
-    low, high = np.sort(lines, axis=None)[[lines.size // 200, -1 - lines.size // 200]]
-    low, high = 2 * low - high, 2 * high - low
-    if low < high and (values.min() < low or values.max() > high):
-        found.append(_isolated((values < low) | (values > high), most=2))
-    hit = np.any(found, axis=0, where=True if valid is None else valid) if found else None
-    return hit if np.any(hit) else None
+    survey = values[step * (values.ndim - 1)].reshape(-1, values.shape[-1]).astype(np.float32)
+    if levels := _salt_and_pepper(survey):
+        hit = np.isin(values, levels)
+        crowds = Window.box([1] * values.ndim).sum(hit.view(np.uint8))
+        known = ~hit | (crowds > 0.6 * 3**values.ndim)  # A saturated region is content.
+        return filled(values, known if valid is None else known & valid)[0]
+    return _without_spikes(values, SPIKE * float(np.abs(np.diff(survey)).mean()))
+
+
+def _without_spikes(values: Array, least: float) -> Array:
+    """Flatten the pixels that stand out from their ring of eight more sharply than optics allow."""
+    flat, width = values.ravel(), values.shape[-1]
+    jumps = np.subtract(flat[1:], flat[:-1], dtype=np.float32)
+    before = np.flatnonzero(np.abs(jumps, out=jumps) > least)
+    suspects = np.concatenate([before, before + 1])
+    ring = np.array([-1, 1, *(row + side for row in (-width, width) for side in (-1, 0, 1))])
+    neighbours = np.sort(flat.take(suspects[:, None] + ring, mode="wrap").astype(np.float32))
+    low, high = neighbours[:, 1], neighbours[:, -2]  # One neighbour may be a spike itself.
+    excess = np.maximum(flat[suspects] - high, low - flat[suspects])
+    spikes = excess > np.maximum(least, 4 * (high - low))
+    if not spikes.any():
+        return values
+    mended = values.copy()
+    mended.put(suspects[spikes], neighbours[spikes, 4].astype(values.dtype))
+    return mended
 
 
 def _salt_and_pepper(lines: Array) -> list[float]:
@@ -47,12 +66,6 @@ def _salt_and_pepper(lines: Array) -> list[float]:
         if counts.max(initial=0) > max(IMPULSE_SHARE * jumps.size, 0.25 * counts.sum()):
             found.append(levels[counts.argmax()])
     return found
-
-
-def _isolated(suspects: Mask, most: int) -> Mask:
-    """Keep the suspects with at most so many in their 3×3 window. A crowd of them is content."""
-    crowds = Window.box([1] * suspects.ndim).sum(suspects.view(np.uint8))
-    return suspects & (crowds <= most)
 
 
 def _median_of_three(a: Array, b: Array, c: Array) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 
 from smmseg.image import Array, Image, Mask
 from smmseg.mixture import Window
-from smmseg.registration.cleaning import filled, impulses, standardised
+from smmseg.registration.cleaning import despeckled, filled, standardised
 from smmseg.registration.motion import affine, magnification
 from smmseg.registration.spline import spline
 from smmseg.registration.transform import mapped
@@ -170,11 +170,11 @@ def _finest_level(image: Image, to_space: Array, despeckle: bool) -> Level:
         valid = None if valid.all() else valid
     margins = np.maximum(SHORTEST + 1 - np.array(values.shape), 0) // 2
     if margins.any():
-        values = np.pad(values, margins[:, None], mode="edge")
-        valid = None if valid is None else np.pad(valid, margins[:, None], mode="edge")
+        valid = np.pad(np.ones(values.shape, bool) if valid is None else valid, margins[:, None])
+        values = np.pad(values, margins[:, None])
     values, usable = standardised(values, valid), None
-    if despeckle and (hit := impulses(values, valid)) is not None:
-        values = filled(values, ~hit if valid is None else valid & ~hit)[0]
+    if despeckle:
+        values = despeckled(values, valid)
     if valid is not None:
         values, support = filled(values, valid)
         usable = support > WELL_KNOWN * support.mean(where=valid)

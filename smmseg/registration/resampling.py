@@ -7,12 +7,13 @@ import numpy as np
 
 from smmseg.errors import InputError
 from smmseg.image import Array, Geometry, Image, Mask
-from smmseg.parallel import thread_map
+from smmseg.parallel import serial_blas, thread_map
 from smmseg.registration.transform import Transform, mapped
 
 BLOCK = 1 << 15  # Pixels resampled at a time, so that the temporaries stay in the cache.
 
 
+@serial_blas()
 def resample(image: Image, transform: Transform, onto: Geometry, labels: bool = False) -> Image:
     """Return the image on the grid `onto`, in its own data type.
 

@@ -12,13 +12,15 @@ from typing import Self
 import numpy as np
 
 from smmseg.image import Array, Mask
+from smmseg.parallel import thread_map
 from smmseg.registration.motion import affine, magnification
 from smmseg.registration.pyramid import Level, Pyramid, pixel_for
 from smmseg.registration.transform import mapped
 
-SIDE = {2: 4, 3: 3}  # Points along each axis of a patch.
+SIDE = 4  # Points along each axis of a patch.
 STEP = 1.4  # Pixels between them. The spline makes nearer points say much the same.
 CANDIDATES = 12  # Places considered for each patch that is chosen.
+WORTH_THREADS = 20_000  # For fewer points, handing over the GIL costs more than it saves.
 COARSEST = {2: 32, 3: 20}  # Pixels across the first level of a fit that no search has prepared.
 MIDDLE = {2: 128, 3: 48}  # The same after a search, and where agreement is judged.
 
@@ -67,7 +69,8 @@ class View:
         """Return values (D, N), gradients (D, dims, N) and validity (D, N), at other poses too."""
         flat = points.reshape(len(points), -1)
         pairs = zip(self.levels, self.poses if poses is None else poses, strict=True)
-        found = [level.sample(pose, flat) for level, pose in pairs]
+        each = thread_map if flat.shape[1] >= WORTH_THREADS else map
+        found = each(lambda pair: pair[0].sample(pair[1], flat), pairs)
         values, gradients, valid = map(np.array, zip(*found, strict=True))
         return values, gradients, valid
 
@@ -96,17 +99,16 @@ class View:
         Their centres are at least `spread` times their width apart.
         """
         dims = self.pyramids[0].dims
-        side = SIDE[dims]
-        wanted = max(count // side**dims, 1)
+        wanted = max(count // SIDE**dims, 1)
         axes = self._to_shared[:-1, :-1]
-        centres = self.lattice(CANDIDATES * wanted, side * STEP * spread).points().reshape(dims, -1)
+        centres = self.lattice(CANDIDATES * wanted, SIDE * STEP * spread).points().reshape(dims, -1)
         # Off the pixel grid, no image is interpolated more kindly than another.
         centres += axes @ (scattered(*centres.shape) - 0.5)
         centres = centres[:, self.covers(centres).all(axis=0)]
         if centres.shape[1] < 3:
             raise NoOverlapError
         centres = centres[:, _systematic_sample(self._importance(centres), wanted)]
-        offsets = (np.indices((side,) * dims) - (side - 1) / 2) * STEP
+        offsets = (np.indices((SIDE,) * dims) - (SIDE - 1) / 2) * STEP
         offsets = np.einsum("ab,b...->a...", axes, offsets)
         return np.asarray(offsets[..., None] + centres.reshape(dims, *(1,) * dims, -1))
 

@@ -42,7 +42,7 @@ def joint_intensities(
     reference: int = 0,
 ) -> JointIntensities:
     """Sample the images over the reference's grid, and fit the settings' mixture to the values."""
-    settings, geometry = settings or RegisterSettings(), images[reference].geometry
+    settings, geometry = RegisterSettings.or_defaults(settings), images[reference].geometry
     shape, dims = np.array(geometry.shape), len(geometry.shape)
     step = int(np.ceil((shape.prod() / POINTS) ** (1 / dims)))
     to_point = geometry.index_to_point @ affine(step * np.eye(dims), np.zeros(dims))

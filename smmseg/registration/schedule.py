@@ -14,9 +14,7 @@ from smmseg.registration.pyramid import Pyramid, pixel_for
 from smmseg.registration.sampling import COARSEST, MIDDLE, NoOverlapError, View
 from smmseg.settings import RegisterSettings
 
-BUDGET = (
-    180_000  # Points times images at full resolution. Large images get up to half as many more.
-)
+BUDGET = {2: 180_000, 3: 450_000}  # Points times images, and up to half as many more if large.
 STEPS, UNPREPARED_STEPS = 8, 60
 TOLERANCE, COARSE_TOLERANCE = 0.01, 0.03
 CLEARLY_WORSE = 0.7  # The share of the last level's precision at which the descent ends.
@@ -65,4 +63,4 @@ def _samples(pyramids: Sequence[Pyramid], settings: RegisterSettings) -> int:
     if settings.samples != "auto":
         return settings.samples
     pixels = min(pyramid.finest.values.size for pyramid in pyramids)
-    return int(BUDGET / len(pyramids) * np.clip((pixels / 2**16) ** 0.5, 1, 1.5))
+    return int(BUDGET[pyramids[0].dims] / len(pyramids) * np.clip((pixels / 2**16) ** 0.5, 1, 1.5))

@@ -17,7 +17,7 @@ class RegisterSettings(Settings):
         "scgmm", "The spatially constrained mixture, or one of its baselines.", group="Model"
     )
     classes: int = setting(
-        6, "The number of components, K.", group="Model", between=(1, 64), short="-k"
+        4, "The number of components, K.", group="Model", between=(1, 64), short="-k"
     )
     beta: float = setting(
         12.0, "The strength of the MRF, β of equation 12.", group="Model", between=(0, 80)
@@ -35,7 +35,7 @@ class RegisterSettings(Settings):
         group="Fitting",
     )
     despeckle: bool = setting(
-        True, "Replace isolated black and white pixels before fitting.", group="Fitting"
+        True, "Replace salt and pepper, and hot or dead pixels, before fitting.", group="Fitting"
     )
     samples: int | Literal["auto"] = setting(
         "auto",
