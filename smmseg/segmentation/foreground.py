@@ -1,15 +1,12 @@
-"""Which pixels are segmented, and the box that holds them."""
+"""Which pixels are segmented."""
 
-from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from smmseg.errors import InputError, SettingsError
+from smmseg.errors import SettingsError
 from smmseg.image import Array, Image, Mask
 from smmseg.settings.segmentation import MASK_WORDS, MAX_CLASSES
-
-Box = tuple[slice, ...]
 
 STRIPPED_BORDER = 0.75  # A scan counts as stripped when this share of its outer faces is zero.
 
@@ -45,24 +42,3 @@ def _is_stripped(values: Array, nonzero: Mask) -> bool:
         return False
     inside = values.ravel("K")[nonzero.ravel("K")]
     return len(np.unique(inside[:: len(inside) // 10_000 + 1])) > MAX_CLASSES // 4
-
-
-def bounding_box(image: Image) -> Box:
-    """Return the smallest box that holds every valid pixel."""
-    if image.valid is None:
-        return tuple(slice(0, size) for size in image.geometry.shape)
-    axes = set(range(image.valid.ndim))
-    spans = [np.flatnonzero(image.valid.any(axis=tuple(axes - {axis}))) for axis in sorted(axes)]
-    if not spans[0].size:
-        raise InputError("no valid pixels: the mask is empty, or covers only missing data")
-    return tuple(slice(int(span[0]), int(span[-1]) + 1) for span in spans)
-
-
-def uncropped(
-    fields: Array, box: Box, grid: tuple[int, ...], mode: Literal["constant", "edge"] = "constant"
-) -> Array:
-    """Return fields on the whole grid: zero outside the box, or continued from its edge."""
-    margins = [(span.start, size - span.stop) for span, size in zip(box, grid, strict=True)]
-    if not np.any(margins):
-        return fields
-    return np.pad(fields, [(0, 0)] * (fields.ndim - len(grid)) + margins, mode)

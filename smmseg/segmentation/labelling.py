@@ -11,7 +11,7 @@ import numpy as np
 from smmseg.image import Array
 from smmseg.mixture import Fit, Mixture, Model, Pixels, Proportions, fit
 from smmseg.parallel import thread_map
-from smmseg.segmentation.foreground import Box
+from smmseg.segmentation.crop import Box
 from smmseg.segmentation.result import Convergence
 from smmseg.settings import SegmentSettings
 

@@ -10,7 +10,7 @@ from smmseg.image import Array, Image
 from smmseg.mixture import Pixels
 from smmseg.mixture.priors import PRIOR_FLOOR
 from smmseg.segmentation.atlas import prior_shares
-from smmseg.segmentation.foreground import Box, bounding_box
+from smmseg.segmentation.crop import Crop
 from smmseg.segmentation.noise import Noise
 from smmseg.segmentation.sampling import Positions, scattered, take
 from smmseg.segmentation.scaling import Scaling
@@ -23,8 +23,8 @@ class Observations:
     """The pixels to fit, with what is needed to get back to the image.
 
     Attributes:
-        pixels: The standardised values within `box`.
-        box: Where they lie on the image's grid.
+        pixels: The standardised values within `crop`.
+        crop: Where they lie on the image's grid.
         spacing: The size of a pixel along each axis.
         scaling: How they were standardised.
         noise: The noise of the standardised values.
@@ -34,7 +34,7 @@ class Observations:
     """
 
     pixels: Pixels
-    box: Box
+    crop: Crop
     spacing: tuple[float, ...]
     scaling: Scaling
     noise: Noise
@@ -45,9 +45,9 @@ class Observations:
     @classmethod
     def of(cls, image: Image, classes: int, priors: Array | None, prior_weight: float) -> Self:
         """Prepare an image, refusing one with fewer distinct values than `classes`."""
-        box = bounding_box(image)
-        values = image.values[:, *box]
-        valid = None if image.valid is None else np.ascontiguousarray(image.valid[box])
+        crop = Crop.of(image)
+        values = crop.apply(image.values)
+        valid = None if image.valid is None else np.ascontiguousarray(crop.apply(image.valid))
         positions = scattered(values.shape[1:], valid, POINTS)
         levels = len(_distinct(take(values, positions)))
         if levels < classes:  # The sample may have missed a rare value.
@@ -66,12 +66,13 @@ class Observations:
         noise = Noise.of(pixels, positions)
         positions, sampled = noise.with_extremes(pixels, positions), None
         if priors is not None:
-            shares = prior_shares(priors[:, *box])
+            shares = prior_shares(crop.apply(priors))
             sampled = take(shares, positions)
             shares **= prior_weight
             pixels = replace(pixels, atlas=shares.clip(PRIOR_FLOOR, out=shares))
         levels = max(levels, len(_distinct(take(values, positions))))
-        return cls(pixels, box, image.geometry.spacing, scaling, noise, positions, levels, sampled)
+        spacing = tuple(image.geometry.spacing[axis] for axis in crop.axes)
+        return cls(pixels, crop, spacing, scaling, noise, positions, levels, sampled)
 
 
 def _distinct(points: Array) -> Array:

@@ -13,7 +13,7 @@ from smmseg.segmentation.atlas import checked_priors
 from smmseg.segmentation.calibration import calibrated
 from smmseg.segmentation.class_count import MOST, choose_classes
 from smmseg.segmentation.colour import brightness, in_colour_space
-from smmseg.segmentation.foreground import foreground, uncropped
+from smmseg.segmentation.foreground import foreground
 from smmseg.segmentation.labelling import Labelling, Progress, label_in_blocks
 from smmseg.segmentation.methods import build_model, first_freedom, resolved
 from smmseg.segmentation.observations import Observations
@@ -85,7 +85,7 @@ def segment(
     else:
         found = label_in_blocks(pixels, result, model, settings, order, probabilities, report)
 
-    class_map = uncropped(found.class_map, seen.box, grid)
+    class_map = seen.crop.undo(found.class_map)
     described = summaries(fitted[order], found.class_map, image.geometry, settings.tissues)
     return Segmentation(
         merge_regions(class_map, source, settings.regions) if settings.regions else class_map,
@@ -94,8 +94,8 @@ def segment(
         settings,
         found.convergence,
         (*notes, *remarks(described, settings)),
-        None if found.posteriors is None else uncropped(found.posteriors, seen.box, grid),
-        bias and replace(bias, field=uncropped(bias.field, seen.box, grid, mode="edge")),
+        None if found.posteriors is None else seen.crop.undo(found.posteriors),
+        bias and replace(bias, field=seen.crop.undo(bias.field, "edge")),
     )
 
 

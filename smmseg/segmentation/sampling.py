@@ -61,7 +61,7 @@ def mosaic(pixels: Pixels, positions: Positions, groups: Array, size: int) -> Pi
     The tiles lie around some of the positions, which are drawn from each group by its share. They
     are stacked along the first axis, with a blank line between them.
     """
-    if pixels.count <= 2 * size:
+    if pixels.count <= 2 * size and prod(pixels.grid) <= 20 * size:
         return pixels
     sides = [min(TILE_SIDES[len(pixels.grid)], length) for length in pixels.grid]
     shuffled = np.lexsort([*take(pixels.values, positions), _hashed(positions)])

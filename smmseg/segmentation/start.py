@@ -7,11 +7,11 @@ import numpy as np
 
 from smmseg.image import Array
 from smmseg.mixture import Components, Pixels, fuzzy_c_means, quantile_centres
+from smmseg.mixture.start import OUTLYING
 from smmseg.segmentation.noise import Noise
 from smmseg.segmentation.sampling import Positions, take
 
 CANDIDATES = 16
-FARTHEST = 15  # In standard deviations. A cosmic ray must not outweigh the rest of the image.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +30,8 @@ class Start:
     def of(cls, pixels: Pixels, positions: Positions, noise: Noise, smooth: bool) -> Self:
         """Sample the pixels, or a denoised copy."""
         if smooth:
-            return cls(noise.removed(pixels, positions).clip(-FARTHEST, FARTHEST), noise.sigma**2)
-        return cls(take(pixels.values, positions).clip(-FARTHEST, FARTHEST), noise.scale_floor)
+            return cls(noise.removed(pixels, positions), noise.sigma**2)
+        return cls(take(pixels.values, positions), noise.scale_floor)
 
     def clustered(self, classes: int) -> Components:
         """Return the tighter of two fuzzy c-means runs.
@@ -80,8 +80,8 @@ class Start:
         return np.array([candidates[index] for index in best], float)
 
     def _misfits(self, centres: Array) -> Array:
-        """Return the (K, N) squared distances to centres, but for what noise alone explains."""
+        """Return the (K, N) squared distances to centres, less what is noise, and capped."""
         residuals = self.points - centres.astype(np.float32)[..., None]
         distances: Array = np.einsum("kdn,kdn->kn", residuals, residuals)
         explained = np.float32(self.added_variance.sum() / 2)
-        return np.asarray(distances * distances / (distances + explained))
+        return np.asarray(distances * distances / (distances + explained)).clip(max=OUTLYING**2)

@@ -59,7 +59,7 @@ class SegmentSettings(Settings):
     )
     partial_volumes: bool = setting(
         False,
-        "Allow for voxels that mix two tissues, and label each with the larger share.",
+        "Allow for pixels that mix two classes, and label each with the larger share.",
         group="Brains",
     )
     tissues: bool = setting(

@@ -65,13 +65,15 @@ def test_labels_do_not_depend_on_gain_or_offset(phantom, exponent, offset):
 
 
 @pytest.mark.parametrize(
-    ("grid", "spacing"), [((150, 130), (1, 1)), ((600, 420), (1, 1)), ((40, 30, 36), (1, 1.2, 2))]
+    ("grid", "spacing"), [((150, 130), (1, 1)), ((600, 420), (1, 1)), ((50, 40, 46), (1, 1.2, 2))]
 )
 def test_labels_do_not_depend_on_transposition(phantom, grid, spacing):
     image, _ = phantom(grid=grid, noise=20)
     straight = segment(Image.from_array(image, spacing=spacing), THREE)
-    turned = segment(Image.from_array(image.T, spacing=spacing[::-1]), THREE)
+    turned = segment(Image.from_array(image.T.copy(), spacing=spacing[::-1]), THREE)
     np.testing.assert_array_equal(turned.labels.T, straight.labels)
+    fortran = segment(Image.from_array(np.asfortranarray(image), spacing=spacing), THREE)
+    np.testing.assert_array_equal(fortran.labels, straight.labels)
 
 
 def test_results_do_not_depend_on_the_number_of_threads(phantom):
