@@ -16,6 +16,8 @@ from smmseg.registration.search import SWEEPS
 from smmseg.registration.transform import mapped
 from smmseg.settings.registration import MotionModel
 
+CLEARLY_BETTER = 1.3  # A ratio of scores.
+
 
 def confirm(
     pyramids: Mapping[int, Pyramid],
@@ -30,21 +32,23 @@ def confirm(
         pose = poses[pair[1]] @ np.linalg.inv(poses[pair[0]])
         found = agreement(images, pose)
         if model != "affine" and found.holds():
-            found = replace(found, misfit=_misfit(images, pose))
+            found = replace(found, misfit=_misfit(images, pose, found))
         forest.offer(Link(pair, pose, found), CREDIBLE)
     return forest
 
 
-def _misfit(pair: Sequence[Pyramid], pose: Array) -> float:
-    """Return how far an affine motion would move a pose, in pixels; 0 if too little to tell."""
+def _misfit(pair: Sequence[Pyramid], pose: Array, found: Agreement) -> float:
+    """Return the distance in pixels to an affine pose that is clearly better, or else 0."""
     sweep = SWEEPS[pair[0].dims][0]
     freer = match_blocks(pair, pose, sweep.matches[-1], "affine", sweep.faint)
     view = View.of_pair(pair, pose, sweep.matches[-1])
     points = view.lattice(500).points().reshape(pair[0].dims, -1)
     points = points[:, view.covers(points).all(axis=0)]
     distance = np.linalg.norm(mapped(np.linalg.solve(pose, freer), points) - points, axis=0).mean()
-    pixel = max(pyramid.finest.spacing.min() for pyramid in pair)
-    return float(distance / pixel) if distance > view.pixel / 2 else 0.0
+    pixels = float(distance / max(pyramid.finest.spacing.min() for pyramid in pair))
+    if pixels > LARGEST_MISFIT and agreement(pair, freer).score > CLEARLY_BETTER * found.score:
+        return pixels
+    return 0.0
 
 
 def verdicts(count: int, reference: int, linked: Forest, confirmed: Forest) -> tuple[Verdict, ...]:
