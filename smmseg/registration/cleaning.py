@@ -8,6 +8,7 @@ from smmseg.mixture import Window
 NEIGHBOURS = (0.5, 0.05)  # Reaches as far into a hole as a spline at its edge does.
 IMPULSE_SHARE = 0.002  # Fewer isolated extremes than this are taken to be detail.
 SPIKE = 6  # A hot pixel stands out by so many times the mean step between pixels.
+FEW_LEVELS = 16
 SURVEY = 1 << 14  # Pixels looked at to judge the noise.
 
 
@@ -17,8 +18,8 @@ def standardised(values: Array, valid: Mask | None) -> Array:
         return np.ascontiguousarray(values)
     known = values if valid is None else values[valid]
     low, high = float(known.min()), float(known.max())
-    filled = values if valid is None else np.where(valid, values, low)
-    shifted = np.subtract(filled, low, dtype=np.result_type(values, np.float32), order="C")
+    finite = values if valid is None else np.where(valid, values, low)
+    shifted = np.subtract(finite, low, dtype=np.result_type(values, np.float32), order="C")
     shifted /= high - low or 1
     return shifted.astype(np.float32, copy=False)
 
@@ -30,12 +31,15 @@ def despeckled(values: Array, valid: Mask | None) -> Array:
     """
     step = (slice(None, None, int((values.size / SURVEY) ** (1 / (values.ndim - 1))) or 1),)
     survey = values[step * (values.ndim - 1)].reshape(-1, values.shape[-1]).astype(np.float32)
-    if levels := _salt_and_pepper(survey):
+    # Where there are few grey levels, as in a count of photons, a lone step up is signal.
+    gaps = np.diff(np.unique(survey))
+    if len(gaps) >= FEW_LEVELS and (levels := _salt_and_pepper(survey)):
         hit = np.isin(values, levels)
         crowds = Window.box([1] * values.ndim).sum(hit.view(np.uint8))
         known = ~hit | (crowds > 0.6 * 3**values.ndim)  # A saturated region is content.
-        return filled(values, known if valid is None else known & valid)[0]
-    return _without_spikes(values, SPIKE * float(np.abs(np.diff(survey)).mean()))
+        values = filled(values, known if valid is None else known & valid)[0]
+    usual_step = max(np.abs(np.diff(survey)).mean(), gaps.min(initial=np.inf))
+    return _without_spikes(values, SPIKE * usual_step)
 
 
 def _without_spikes(values: Array, least: float) -> Array:

@@ -72,9 +72,8 @@ class Search:
     def __init__(self, sweep: Sweep, model: MotionModel, dims: int) -> None:
         self._sweep = sweep
         self._trials = _trials(sweep, model, dims)
-        self._spectrum = lru_cache(maxsize=80 if len(self._trials) < 10 else 0)(
-            self._compute_spectrum
-        )
+        kept = 8 * len(self._trials) if len(self._trials) < 10 else 0  # Eight images' worth.
+        self._spectrum = lru_cache(maxsize=kept)(self._compute_spectrum)
 
     def peaks(self, first: Pyramid, second: Pyramid) -> list[Peak]:
         """Return the sweep's guesses, best first. Each is the best shift under its trial."""
@@ -82,8 +81,8 @@ class Search:
         fixed = self._spectrum(first, 0, pixel, canvas).conj() * _high_pass(canvas)
         peaks = []
         for trial, linear in enumerate(self._trials):
-            product = (fixed * self._spectrum(second, trial, pixel, canvas)).sum(axis=0)
-            scores = np.fft.irfftn(product, canvas, range(first.dims))
+            cross = (fixed * self._spectrum(second, trial, pixel, canvas)).sum(axis=0)
+            scores = np.fft.irfftn(cross, canvas, range(first.dims))
             best, half = np.unravel_index(scores.argmax(), canvas), np.array(canvas) // 2
             shift = ((best + half) % canvas - half) * pixel
             pose = affine(linear, second.centre + linear @ (shift - first.centre))
@@ -96,9 +95,8 @@ class Search:
         pose = affine(self._trials[trial], pyramid.centre)
         level, points = pyramid.level(pixel / 1.2, pose), _canvas_points(canvas) * pixel
         inside = np.flatnonzero(level.covers(pose, points))
-        channels = orientations(
-            normals(level.sample(pose, points.take(inside, axis=1))[1], self._sweep.faint)
-        )
+        gradients = level.sample(pose, points.take(inside, axis=1))[1]
+        channels = orientations(normals(gradients, self._sweep.faint))
         channels -= channels.sum(axis=1, keepdims=True) / max(len(inside), 1)
         field = np.zeros((len(channels), points.shape[1]), np.float32)
         field[:, inside] = channels / (np.linalg.norm(channels) + 1e-12)

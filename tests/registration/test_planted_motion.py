@@ -144,6 +144,13 @@ def test_impulses_that_do_not_move_are_ignored(share, levels):
     assert_registers(spoiled, moves, limit=0.1)
 
 
+def test_single_photons_are_not_taken_for_impulses():
+    moves, rng = [STILL, turn(2, (3, -2))], np.random.default_rng(0)
+    rates = [0.6 * (render(move, (400, 400)).values[0] > 1.3) for move in moves]
+    images = [Image.from_array(rng.poisson(rate)) for rate in rates]
+    assert_registers(images, moves, limit=0.2)
+
+
 def test_uneven_lighting_and_strong_noise_are_tolerated():
     moves, ramp = [STILL, turn(6, (4, 3))], np.linspace(0.1, 1, 96)
     values = [render(move, SHAPE, noise=0.5).values[0] + 10 for move in moves]
