@@ -20,7 +20,7 @@ from smmseg.mixture import (
 )
 from smmseg.registration.motion import Motion
 from smmseg.registration.newton import NormalEquations
-from smmseg.registration.sampling import NoOverlapError, View, centred
+from smmseg.registration.sampling import STEP, NoOverlapError, View, centred
 from smmseg.settings import RegisterSettings
 
 SCALE_FLOOR = 3e-4  # Of each image's variance.
@@ -40,12 +40,14 @@ class Effort:
         samples: The most points to compare.
         steps: The most motion steps.
         tolerance: Stop after a step that moves no image by more than this, in pixels.
+        spacing: The distance between the points of a patch, in pixels.
         spread: The least distance between patches, as a share of their width.
     """
 
     samples: int
     steps: int
     tolerance: float
+    spacing: float = STEP
     spread: float = 1.0
 
 
@@ -60,7 +62,8 @@ class Alignment:
 def align_by_mixture(view: View, settings: RegisterSettings, effort: Effort) -> Alignment:
     """Move all the images of a view until their joint intensities cluster tightly."""
     if settings.compare == "contrast":
-        points, start = view.patches(effort.samples, effort.spread), start_by_contrast
+        points = view.patches(effort.samples, effort.spacing, effort.spread)
+        start = start_by_contrast
     else:
         points, start = view.lattice(effort.samples).points()[..., None], start_by_intensity
     motion, model = Motion.at(points, settings.model), mixture_model(settings, len(points))

@@ -93,22 +93,22 @@ class View:
         covered = self.covers(self.lattice(500).points())
         return float(covered.all(axis=0).sum() / max(covered[self._smallest].sum(), 1))
 
-    def patches(self, count: int, spread: float = 1.0) -> Array:
+    def patches(self, count: int, step: float = STEP, spread: float = 1.0) -> Array:
         """Return about `count` points in patches, chosen more often where edges are strong.
 
-        Their centres are at least `spread` times their width apart.
+        Points are `step` pixels apart, and patches at least `spread` times their width.
         """
         dims = self.pyramids[0].dims
         wanted = max(count // SIDE**dims, 1)
         axes = self._to_shared[:-1, :-1]
-        centres = self.lattice(CANDIDATES * wanted, SIDE * STEP * spread).points().reshape(dims, -1)
+        centres = self.lattice(CANDIDATES * wanted, SIDE * step * spread).points().reshape(dims, -1)
         # Off the pixel grid, no image is interpolated more kindly than another.
         centres += axes @ (scattered(*centres.shape) - 0.5)
         centres = centres[:, self.covers(centres).all(axis=0)]
         if centres.shape[1] < 3:
             raise NoOverlapError
         centres = centres[:, _systematic_sample(self._importance(centres), wanted)]
-        offsets = (np.indices((SIDE,) * dims) - (SIDE - 1) / 2) * STEP
+        offsets = (np.indices((SIDE,) * dims) - (SIDE - 1) / 2) * step
         offsets = np.einsum("ab,b...->a...", axes, offsets)
         return np.asarray(offsets[..., None] + centres.reshape(dims, *(1,) * dims, -1))
 

@@ -17,6 +17,7 @@ from smmseg.settings import RegisterSettings
 BUDGET = {2: 180_000, 3: 450_000}  # Points times images, and up to half as many more if large.
 STEPS, UNPREPARED_STEPS = 8, 60
 TOLERANCE, COARSE_TOLERANCE = 0.01, 0.03
+FINE_SPACING = {2: 1.15, 3: 1.4}  # At full resolution. Fine texture is less biased than wide edges.
 CLEARLY_WORSE = 0.7  # The share of the last level's precision at which the descent ends.
 PRECISE = 250  # A fit with less precision, per pixel, is polished,
 POLISH = 3  # with so many times the points.
@@ -35,7 +36,7 @@ def refine(pyramids: Sequence[Pyramid], poses: Array, settings: RegisterSettings
     *coarser, finest = _pixel_sizes(pyramids, poses, pixel_for(pyramids, across))
     samples = _samples(pyramids, settings)
     efforts = dict.fromkeys(coarser, Effort(samples // 4, steps, COARSE_TOLERANCE))
-    efforts[finest] = Effort(samples, steps, TOLERANCE)
+    efforts[finest] = Effort(samples, steps, TOLERANCE, FINE_SPACING[pyramids[0].dims])
     best, reached = Alignment(poses, -np.inf), finest
     for pixel, effort in efforts.items():
         with suppress(NoOverlapError):  # The verdict will say so.
