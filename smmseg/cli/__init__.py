@@ -17,4 +17,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
         run(arguments)
     except KeyboardInterrupt:
-        sys.exit(130)
+        # Left uncaught, it makes Python clean up and die by SIGINT, which stops a shell loop too.
+        sys.excepthook = lambda *_: None
+        raise

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -12,8 +12,11 @@ from smmseg.cli.console import say
 from smmseg.cli.evaluate import evaluate
 from smmseg.cli.help import GroupedCommand
 from smmseg.cli.register import register
-from smmseg.cli.segment import segment
+from smmseg.cli.segment import SegmentCommand, segment
 from smmseg.workflows.failure import EXPECTED, explain
+
+_INTERRUPTED = 130  # The code that Typer turns Ctrl-C into.
+_UsageError: Any = typer.BadParameter.__base__  # Click's, which newer Typer keeps private.
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -26,10 +29,20 @@ app = typer.Typer(
 def run(arguments: Sequence[str] | None) -> None:
     """Run a command and exit: with one line and code 2 if its input cannot be used."""
     try:
-        app(arguments, prog_name="smmseg")
+        code = app(arguments, prog_name="smmseg", standalone_mode=False)
+    except _UsageError as error:
+        if type(error).__name__ == "NoArgsIsHelpError":
+            error.show()
+        else:
+            command = error.ctx.command_path if error.ctx else "smmseg"
+            say(f"error: {error.format_message()} (see '{command} --help')")
+        code = 2
     except EXPECTED as error:
         say(f"error: {explain(error)}")
-        sys.exit(2)
+        code = 2
+    if code == _INTERRUPTED:
+        raise KeyboardInterrupt
+    sys.exit(code or 0)
 
 
 def _show_version(wanted: bool) -> None:
@@ -54,8 +67,8 @@ def smmseg(
     """
 
 
+app.command(cls=SegmentCommand, no_args_is_help=True)(segment)
 command = app.command(cls=GroupedCommand, no_args_is_help=True)
-command(segment)
 command(register)
 command(apply)
 command(evaluate)

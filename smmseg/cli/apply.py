@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from smmseg.cli.console import show
+from smmseg.cli.console import say, show
 from smmseg.cli.options import DEFAULT_FOLDER, Overwrite, Quiet, option
 from smmseg.cli.register import exit_if_flagged
 
@@ -28,8 +28,14 @@ def apply(
         bool, option("Transform", "Go from the reference to the registered image.", "--inverse")
     ] = False,
     labels: Annotated[
-        bool, option("Output", "IMAGE is a label map: keep its numbers exactly.", "--labels")
-    ] = False,
+        bool | None,
+        option(
+            "Output",
+            "IMAGE is a label map: keep its numbers exactly. By default its values decide.",
+            "--labels/--no-labels",
+            show_default=False,
+        ),
+    ] = None,
     output: Annotated[
         Path, option("Output", "A folder, or the name of the image to write.", "--output", "-o")
     ] = Path(DEFAULT_FOLDER),
@@ -45,7 +51,7 @@ def apply(
       smmseg apply out/transforms.json atlas_labels.nii.gz --as atlas.nii.gz --labels
       smmseg apply out/transforms.json outline.png --as green.tif --inverse -o on_green.tif
     """
-    from smmseg.workflows.apply import ApplyJob, apply_file
+    from smmseg.workflows.apply import ApplyJob, apply_file, holds_labels
 
     job = ApplyJob(
         transforms=transforms,
@@ -53,11 +59,13 @@ def apply(
         output=output,
         like=like,
         frame=frame,
-        labels=labels,
+        labels=holds_labels(image) if labels is None else labels,
         inverse=inverse,
         overwrite=overwrite,
     )
     applied = apply_file(job)
     if not quiet:
+        if job.labels and labels is None:
+            say(f"{image} was moved as a label map; --no-labels interpolates it instead.")
         show(str(applied.path))
     exit_if_flagged(applied.entries)

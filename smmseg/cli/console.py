@@ -6,8 +6,11 @@ Nothing here is read as markup, and Rich is loaded only for a terminal.
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 
 import typer
+
+WIDTH = 80
 
 
 def say(message: str) -> None:
@@ -24,7 +27,11 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """Write aligned columns to stdout, the first to the left and the others to the right."""
     cells = [[_printable(str(cell)) for cell in row] for row in (header, *rows)]
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-    for number, (name, *others) in enumerate(cells):
+    heading, *names = (row[0] for row in cells)
+    room = WIDTH - sum(widths) - 2 * len(widths)
+    names = [heading, *(_shortened(names, room) if first > room else names)]
+    first = max(map(len, names))
+    for number, (name, (_, *others)) in enumerate(zip(names, cells, strict=True)):
         line = "  ".join([name.ljust(first), *map(str.rjust, others, widths)]).rstrip()
         typer.secho(line, bold=number == 0)
 
@@ -60,6 +67,16 @@ def listed(items: Sequence[object], most: int = 3) -> str:
     """Return the first few items, and how many more there are."""
     more = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(map(str, items[:most])) + more
+
+
+def _shortened(names: list[str], room: int) -> list[str]:
+    """Drop the folder that paths share, and then their middles if they stay distinct."""
+    folders = zip(*(name.split("/")[:-1] for name in names if "/" in name), strict=False)
+    shared = "".join(f"{level[0]}/" for level in takewhile(lambda f: len(set(f)) == 1, folders))
+    names = [name.removeprefix(shared) for name in names]
+    half = max(room - 3, 16) // 2
+    cut = [f"{n[:half]}...{n[-half:]}" if len(n) > max(room, 19) else n for n in names]
+    return cut if len(set(cut)) == len(set(names)) else names
 
 
 def _printable(text: str) -> str:

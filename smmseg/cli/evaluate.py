@@ -16,7 +16,8 @@ from smmseg.report.tables import Row, to_csv
 if TYPE_CHECKING:
     from smmseg.report.scores import Scored, Survey
 
-_MOST_COLUMNS = 12  # Dice of further labels is left to --csv and --json.
+_MOST_DICE = 6  # That of further labels is left to --csv and --json.
+_HEADINGS = {"failed": "over 3 px off", "ok": "passed by register"}
 _PAIRINGS = {"overlap": "one to one by best overlap", "equal": "by equal numbers"}
 
 
@@ -77,16 +78,17 @@ def evaluate(
 def _evaluate_transforms(result: Path, truths: Sequence[Path], mask: str | None, form: str) -> None:
     from smmseg.workflows.evaluate_transforms import evaluate_transforms
 
+    result = result / "transforms.json" if result.is_dir() else result
     if [path.suffix.lower() for path in (result, *truths)] != [".json"] * 2:
         raise InputError("transforms are scored as one .json file against one other")
     scores = evaluate_transforms(result, truths[0], Path(mask) if mask else None)
     for name in scores.unpaired:
         say(f"Unpaired: {name} is in only one of the two files")
     summary = (
-        f"Mean err {scores.err:.4f} {scores.unit} from {scores.reference}; "
-        f"{scores.failed} of {len(scores.images)} failed, being off by over 3 pixels."
+        f"Mean err {scores.err:.4f} {scores.unit} from {scores.reference}",
+        f"{scores.failed} of {len(scores.images)} failed, being off by over 3 pixels.",
     )
-    _show(form, scores.as_json(), [asdict(image) for image in scores.images], [summary])
+    _show(form, scores.as_json(), [asdict(image) for image in scores.images], summary)
 
 
 def _say_left_out(survey: "Survey") -> None:
@@ -105,9 +107,14 @@ def _show(form: str, content: dict[str, object], rows: Sequence[Row], notes: Ite
     elif form == "csv":
         typer.echo(to_csv(rows).encode(errors="backslashreplace"), nl=False)
     else:
-        header = list(rows[0])[:_MOST_COLUMNS]
-        show_table(header, [[_cell(row[key]) for key in header] for row in rows])
-        for line in ("", *notes):
+        name, *keys = rows[0]
+        dice = [key for key in keys if key.startswith("dice_")]
+        scores = [key for key in keys if key not in (*dice, "counted")]
+        for columns in filter(None, [scores, dice[:_MOST_DICE]]):
+            header = [name, *(_HEADINGS.get(key, key) for key in columns)]
+            show_table(header, [[_cell(row[key]) for key in (name, *columns)] for row in rows])
+            show()
+        for line in notes:
             show(line)
 
 
@@ -121,9 +128,11 @@ def _method(report: "Scored | Survey", mask: str | None, pairing: str) -> Iterat
     """Say which pixels were counted, and how labels were paired."""
     where = {None: "every pixel, 0 as a label too", "truth": "the truth's nonzero pixels"}
     yield f"Counted {where.get(mask, f'the pixels in {mask}')} ({report.scores.counted:.1%})."
-    legend = " (truth=result):" if report.pairs() else "; --json shows the pairs."
+    legend = " (truth=result):" if report.pairs() else " (see --json)."
     yield f"For Dice, labels were paired {_PAIRINGS[pairing]}{legend}"
     for name, matches in report.pairs():
         pairs = [f"{m.true_label}={m.label}" for m in matches if m.label is not None]
         lone = len(matches) - len(pairs)
-        yield f"  {name}: {listed(pairs, most=12)}" + (f"; {lone} unpaired" if lone else "")
+        yield f"  {Path(name).name}: {listed(pairs, most=6)}" + (
+            f"; {lone} unpaired" if lone else ""
+        )

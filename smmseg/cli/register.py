@@ -1,5 +1,6 @@
 """`smmseg register`."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -75,7 +76,13 @@ def register(
     if not quiet:
         _show_motions(found)
         good = sum(bool(entry.ok) for entry in found.images)
-        show(f"{good} of {len(found.images)} registered. Wrote {job.record or output}")
+        show(f"{good} of {len(found.images)} registered with the {found.model} model.")
+        if job.record:
+            show(f"Wrote in {output}:")
+            for line in (job.record.name, *_kinds(found.outputs)):
+                show(f"  {line}")
+        else:
+            show(f"Wrote {output}")
     if crop and found.crop is None:
         say("warning: the images have no common overlap, so nothing was cropped")
     exit_if_flagged(found.images)
@@ -88,6 +95,17 @@ def exit_if_flagged(entries: Sequence["Entry"]) -> None:
         say(f"{entry.name} did not register: {entry.reason}")
     if flagged:
         raise typer.Exit(1)
+
+
+def _kinds(names: Sequence[str]) -> list[str]:
+    """Return file names with those that end alike as one: "*_registered.tif (3 files)"."""
+    kinds = defaultdict(list)
+    for name in names:
+        kinds[name.rpartition("_")[2]].append(name)
+    return [
+        f"*_{ending} ({len(alike)} files)" if alike[1:] else alike[0]
+        for ending, alike in kinds.items()
+    ]
 
 
 def _show_motions(found: "TransformFile") -> None:

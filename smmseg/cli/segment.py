@@ -1,18 +1,21 @@
 """`smmseg segment`."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from smmseg.cli.console import counted, listed, progress, say, show, show_table
+from smmseg.cli.help import GroupedCommand
 from smmseg.cli.options import DEFAULT_FOLDER, Jobs, Overwrite, Quiet, option, with_settings
 from smmseg.errors import InputError, OutputError
 from smmseg.settings import SegmentSettings
 
 if TYPE_CHECKING:
+    from smmseg.io.records import Report
     from smmseg.workflows.batch import Batch
     from smmseg.workflows.segment import Request
 
@@ -20,8 +23,27 @@ if TYPE_CHECKING:
 _FILE = "FILE|PATTERN"
 
 
+class SegmentCommand(GroupedCommand):
+    """Refuses `--atlas *.nii.gz`, of whose files the shell makes all but the first INPUTs."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        triples = list(zip(args, args[1:], args[2:], strict=False))
+        rest = super().parse_args(ctx, args)
+        if ctx.resilient_parsing or len(ctx.params["inputs"]) < 2:
+            return rest
+        for flag, value, after in triples:
+            repeatable = flag in ("--channel", "--priors", "--atlas")
+            if repeatable and not after.startswith("-") and Path(value).exists():
+                raise InputError(
+                    f"{flag} takes one file, so {after} would be segmented as an INPUT; quote "
+                    f"wildcards, as in {flag} 'maps/*.nii.gz', or put the INPUTs first"
+                )
+        return rest
+
+
 @with_settings(SegmentSettings)
 def segment(
+    ctx: typer.Context,
     inputs: Annotated[list[Path], typer.Argument(metavar="INPUT", help="Images or folders.")],
     *,
     output: Annotated[
@@ -82,10 +104,29 @@ def segment(
         overwrite,
         resume,
     )
-    if len(inputs) == 1 and not inputs[0].is_dir() and not scheduler:
+    single = len(inputs) == 1 and not inputs[0].is_dir() and not scheduler
+    for note in () if quiet else _unused(ctx.params, settings, single):
+        say(note)
+    if single:
         _run_one(request, inputs[0], output, quiet)
     else:
         _run_batch(_batch(request, inputs, pattern, output, quiet), jobs, scheduler, quiet)
+
+
+def _unused(given: dict[str, Any], settings: SegmentSettings, single: bool) -> Iterator[str]:
+    """Yield a note for each option on the command line that has no effect."""
+    from smmseg.segmentation.methods import resolved
+    from smmseg.workflows.destination import names_a_file
+
+    used = resolved(settings)
+    for name in settings.declared():
+        asked = given[name] is not None and getattr(settings, name) is not None
+        if asked and getattr(used, name) is None:
+            yield f"--{name.replace('_', '-')} is ignored: {settings.method} has no use for it."
+    if single and given["resume"] and names_a_file(Path(given["output"])):
+        yield "--resume is ignored: a file that -o names is always replaced."
+    if single and given["pattern"]:
+        yield "--pattern is ignored: it selects among the images of a batch."
 
 
 def _run_one(request: "Request", image: Path, output: Path, quiet: bool) -> None:
@@ -97,22 +138,25 @@ def _run_one(request: "Request", image: Path, output: Path, quiet: bool) -> None
     if quiet:
         return
     report = outcome.report
-    for note in report["notes"]:
+    for note in report.notes:
         say(note)
-    if not report["convergence"]["converged"]:
-        say(f"Stopped unconverged after {report['convergence']['iterations']} iterations.")
-    _show_classes(report["classes"])
+    if not report.convergence.converged:
+        say(f"Stopped unconverged after {report.convergence.iterations} iterations.")
+    if report.regions:
+        show(f"The labels are {counted(report.regions, 'region')}, merged from these classes:")
+    _show_classes(report)
     show(f"{'Kept' if outcome.resumed else 'Wrote'} {listed(outcome.files, most=6)}")
 
 
-def _show_classes(classes: Sequence[dict[str, Any]]) -> None:
-    total = sum(each["pixels"] for each in classes)
+def _show_classes(report: "Report") -> None:
+    classes = report.classes
+    total = sum(each.pixels for each in classes)
     columns: dict[str, Sequence[object]] = {
-        "label": [" ".join(filter(None, [str(c["label"]), c["name"]])) for c in classes],
-        "pixels": [f"{c['pixels']:,}" for c in classes],
-        "share": [f"{c['pixels'] / total:.1%}" for c in classes],
-        "ml": [c["millilitres"] is not None and f"{c['millilitres']:.4g}" for c in classes],
-        "mean": [listed([f"{value:.4g}" for value in c["mean"]], most=6) for c in classes],
+        "class": [" ".join(filter(None, [str(c.label), c.name])) for c in classes],
+        "pixels": [f"{c.pixels:,}" for c in classes],
+        "share": [f"{c.pixels / total:.1%}" for c in classes],
+        "ml": [c.millilitres is not None and f"{c.millilitres:.4g}" for c in classes],
+        "fitted mean": [listed([f"{value:.4g}" for value in c.mean], most=6) for c in classes],
     }
     filled = {name: cells for name, cells in columns.items() if all(cells)}
     show_table(list(filled), list(zip(*filled.values(), strict=True)))
@@ -122,8 +166,8 @@ def _batch(
     request: "Request", inputs: Sequence[Path], pattern: str | None, output: Path, quiet: bool
 ) -> "Batch":
     from smmseg.workflows.batch import Batch
+    from smmseg.workflows.destination import names_a_file
     from smmseg.workflows.finding import find_images
-    from smmseg.workflows.segment import names_a_file
 
     if names_a_file(output):
         raise OutputError(f"{output}: a batch needs a folder after -o, not the name of an image")
@@ -137,18 +181,27 @@ def _batch(
     return Batch(request, found.images, output)
 
 
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("Interrupted. Add --resume to the same command to keep what is finished.")
+        raise
+
+
 def _run_batch(batch: "Batch", jobs: int | None, scheduler: str | None, quiet: bool) -> None:
     from smmseg.workflows.batch import CONTACT_SHEET, SUMMARY
 
     tally: Counter[str] = Counter({"segmented": 0})
     notes: Counter[str] = Counter()
-    with progress("Segmenting", quiet) as advance:
+    with _resumable(), progress("Segmenting", quiet) as advance:
         advance(0, len(batch.images))
         for done, entry in enumerate(batch.run(jobs, scheduler), 1):
             tally["failed" if entry.error else "done before" if entry.resumed else "segmented"] += 1
             if entry.error:
                 say(f"error: {entry.error}")
-            notes.update(entry.report["notes"] if entry.report else ())
+            notes.update(entry.report.notes if entry.report else ())
             advance(done, len(batch.images))
     if not quiet:
         for note, count in notes.most_common():

@@ -1,6 +1,8 @@
 """Files in and out. A format's library is imported only when a file needs it."""
 
 from smmseg.io.annotations import read_annotations
+from smmseg.io.conforming import conform
+from smmseg.io.cropping import crop
 from smmseg.io.formats import (
     float_suffix,
     image_suffix,
@@ -9,11 +11,10 @@ from smmseg.io.formats import (
     source_files,
     stem,
 )
-from smmseg.io.frames import Frames, read_frames, write_frames
-from smmseg.io.grids import conform, crop
+from smmseg.io.frames import Frames, read_frames, read_series, write_frames, write_series
 from smmseg.io.headers import Header
 from smmseg.io.palette import label_colours
-from smmseg.io.reading import read_image, read_labels, read_mask
+from smmseg.io.reading import read_image, read_label_series, read_labels, read_mask
 from smmseg.io.writing import check_format, write_image, write_labels
 
 __all__ = [
@@ -30,11 +31,14 @@ __all__ = [
     "read_annotations",
     "read_frames",
     "read_image",
+    "read_label_series",
     "read_labels",
     "read_mask",
+    "read_series",
     "source_files",
     "stem",
     "write_frames",
     "write_image",
     "write_labels",
+    "write_series",
 ]

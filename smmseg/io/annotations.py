@@ -9,7 +9,8 @@ from smmseg.image import Array, Image
 from smmseg.io.failures import blaming
 from smmseg.io.formats import AnyPath, suffix
 from smmseg.io.limits import Budget
-from smmseg.io.reading import read_labels, whole_numbers
+from smmseg.io.reading import read_labels
+from smmseg.metrics.labels import whole_numbers
 
 
 def read_annotations(path: AnyPath) -> list[Image]:

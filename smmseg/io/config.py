@@ -36,12 +36,14 @@ def load_config(source: str | PathLike[str] | None) -> Config:
     """
     if source is None:
         return Config()
+    config, content = Config(), b""
     try:
-        config = Config()
-        for name, section in _mapping(_parse(_content(source)), "a config").items():
+        content = _content(source)
+        for name, section in _mapping(_parse(content), "a config").items():
             config = _with_section(config, name, section)
     except SettingsError as error:
-        raise SettingsError(f"{source}: {error}") from None
+        hint = " (the file has non-breaking spaces)" * ("\N{NO-BREAK SPACE}".encode() in content)
+        raise SettingsError(f"{source}: {error}{hint}") from None
     return config
 
 

@@ -34,7 +34,7 @@ class Format:
         suffixes: The suffixes that it is written under.
         read_only: Its other suffixes.
         picture_types: For a format of one grey or RGB picture, the data types that it holds.
-        lossy: Whether it changes the values.
+        lossy: Whether it may change the values.
     """
 
     name: str
@@ -71,7 +71,7 @@ FORMATS = (
     Format("PNM", "netpbm", rb"P[1-6]\s", (".pgm", ".ppm", ".pnm"), (".pbm",), _16_BIT),
     Format("BMP", "picture", rb"BM....\0\0\0\0", read_only=(".bmp",)),
     Format("GIF", "picture", rb"GIF8[79]a", read_only=(".gif",)),
-    Format("WebP", "picture", rb"RIFF....WEBP", read_only=(".webp",)),
+    Format("WebP", "picture", rb"RIFF....WEBP", read_only=(".webp",), lossy=True),
     Format("TIFF", "tiff", rb"II[*+]\0|MM\0[*+]", (".tif", ".tiff")),
     Format("NIfTI", "nifti", rb"\x1f\x8b|" + _HEADER_SIZE, (".nii", ".nii.gz"), tuple(_PAIR)),
 )

@@ -12,8 +12,8 @@ from smmseg.io.formats import AnyPath
 from smmseg.io.headers import TiffHeader
 from smmseg.io.limits import Budget
 from smmseg.io.raster import Raster
-from smmseg.io.reading import read_raster
-from smmseg.io.writing import write_raster
+from smmseg.io.reading import read_raster, valid_frames
+from smmseg.io.writing import narrowed, write_raster
 
 Kind = Literal["frame", "band", "page"]
 
@@ -36,7 +36,9 @@ class Frames:
 def read_frames(path: AnyPath, *, bytes_per_pixel: float = 0, bytes_per_value: float = 0) -> Frames:
     """Take a file apart along time, or else its pages or bands. See `read_image`."""
     with blaming(path):
-        source = read_raster(path, Budget(bytes_per_pixel, bytes_per_value, series=True))
+        source = read_raster(
+            path, Budget(bytes_per_pixel, bytes_per_value, series=True, bands=True)
+        )
     kind, grid = _kind(source), source.geometry
     series = source
     if kind == "band":
@@ -45,7 +47,14 @@ def read_frames(path: AnyPath, *, bytes_per_pixel: float = 0, bytes_per_value: f
     elif kind == "page":
         page = replace(grid, shape=grid.shape[1:], spacing=grid.spacing[1:])
         series = source.rearranged(lambda array: array[0].swapaxes(0, 1), page)
-    return Frames([series.frame(index) for index in range(len(series.values))], kind, source)
+    return Frames(series.frames(), kind, source)
+
+
+def read_series(path: AnyPath, *, bytes_per_pixel: float = 0, bytes_per_value: float = 0) -> Frames:
+    """Take a file apart along time only, so that any other gives one image. See `read_image`."""
+    with blaming(path):
+        source = read_raster(path, Budget(bytes_per_pixel, bytes_per_value, series=True))
+        return Frames(valid_frames(source), "frame", source)
 
 
 def write_frames(path: AnyPath, images: Sequence[Image], like: Frames) -> None:
@@ -61,6 +70,12 @@ def write_frames(path: AnyPath, images: Sequence[Image], like: Frames) -> None:
         stack = Geometry((len(images), *grid.shape), spacing, grid.unit, header=grid.header)
         raster = raster.rearranged(lambda array: array.swapaxes(0, 1)[None], stack)
     write_raster(path, raster)
+
+
+def write_series(path: AnyPath, values: Array, like: Frames, *, labels: bool = False) -> None:
+    """Write new channels, (frames, channels, *grid), with the grid and timing of `read_series`."""
+    raster = Raster(narrowed(values) if labels else values, like.source.geometry)
+    write_raster(path, raster, labels=labels)
 
 
 def _kind(raster: Raster) -> Kind:

@@ -25,14 +25,16 @@ class Budget:
     """What a job will do with a file, so that its header is enough to refuse it.
 
     Attributes:
-        bytes_per_pixel: The job's working memory for each pixel of the grid.
-        bytes_per_value: The same for each channel of each frame of each pixel.
-        series: Whether the file is taken apart into frames or bands.
+        bytes_per_pixel: The job's working memory for each pixel of each frame.
+        bytes_per_value: The same for each channel of those.
+        series: Whether the file may be a time series.
+        bands: Whether its channels may be taken apart into frames.
     """
 
     bytes_per_pixel: float = 0
     bytes_per_value: float = 0
     series: bool = False
+    bands: bool = False
 
     def admit(self, frames: int, channels: int, grid: tuple[int, ...], dtype: DTypeLike) -> None:
         """Refuse what is not an image, is past a limit or will not fit in memory."""
@@ -48,7 +50,7 @@ class Budget:
             )
         for count, limit, noun in (
             (pixels, MAX_PIXELS, f"pixels ({size})"),
-            (channels, MAX_FRAMES if self.series else MAX_CHANNELS, "channels"),
+            (channels, MAX_FRAMES if self.bands else MAX_CHANNELS, "channels"),
             (frames, MAX_FRAMES, "frames"),
         ):
             if count > limit:
@@ -56,7 +58,7 @@ class Budget:
                     f"{count:,} {noun} is past the limit of {limit:,}; split or downsample it"
                 )
         values = frames * channels * pixels
-        working = pixels * self.bytes_per_pixel + values * self.bytes_per_value
+        working = frames * pixels * self.bytes_per_pixel + values * self.bytes_per_value
         stored = values * dtype.itemsize
         require_memory(max(stored * _DECODING_COPIES, stored + working), f"{size} pixels")
 

@@ -69,6 +69,10 @@ class Raster:
         image = Image(self.values[index], self.geometry, colour=self.colour)
         return image.masked(None if self.valid is None else self.valid[index].all(axis=0)).finite()
 
+    def frames(self) -> list[Image]:
+        """Return every frame."""
+        return [self.frame(index) for index in range(len(self.values))]
+
     def filled(self, blank: float) -> Array:
         """Return the values with `blank` where there is no data."""
         if self.valid is None:
@@ -96,3 +100,16 @@ class Raster:
         *dz, dy, dx = self.geometry.spacing
         geometry = replace(self.geometry, shape=(*depth, width, height), spacing=(*dz, dx, dy))
         return flipped.rearranged(lambda array: array.swapaxes(-1, -2), geometry)
+
+
+def rearranged(image: Image, move: Callable[[Array], Array], geometry: Geometry) -> Image:
+    """Return `Raster.rearranged` of one image."""
+    raster = Raster.of(image).rearranged(move, geometry)
+    valid = None if raster.valid is None else raster.valid[0, 0]
+    return Image(raster.values[0], geometry, valid, image.colour)
+
+
+def filled(image: Image) -> Array:
+    """Return an image's values with 0 where there is no data."""
+    values: Array = Raster.of(image).filled(0)[0]
+    return values

@@ -10,9 +10,10 @@ from smmseg.image import Array, Image
 from smmseg.io.failures import blaming
 from smmseg.io.formats import AnyPath, identify
 from smmseg.io.limits import Budget
-from smmseg.io.raster import Raster
+from smmseg.io.raster import Raster, filled
+from smmseg.metrics.labels import is_patchy, whole_numbers
 
-_ROUNDING = 0.01  # Labels saved under a scaled NIfTI header come back as 1.000015.
+_PALETTE = 256  # A picture of more colours is a label map only if they lie in patches.
 
 
 def read_image(path: AnyPath, *, bytes_per_pixel: float = 0, bytes_per_value: float = 0) -> Image:
@@ -28,10 +29,7 @@ def read_image(path: AnyPath, *, bytes_per_pixel: float = 0, bytes_per_value: fl
         LimitError: Its header shows that it is past a limit, or that the job will not fit.
     """
     with blaming(path):
-        image = read_raster(path, Budget(bytes_per_pixel, bytes_per_value)).frame(0)
-        if image.valid is not None and not image.valid.any():
-            raise InputError("no valid pixels: every one is NaN, transparent or nodata")
-        return image
+        return valid_frames(read_raster(path, Budget(bytes_per_pixel, bytes_per_value)))[0]
 
 
 def read_labels(path: AnyPath, *, bytes_per_pixel: float = 0) -> Image:
@@ -39,22 +37,33 @@ def read_labels(path: AnyPath, *, bytes_per_pixel: float = 0) -> Image:
 
     The colours of an RGB picture are numbered from 1 in RGB order, and black is 0.
     """
-    with blaming(path):
-        image = _read_numbers(path, bytes_per_pixel)
-        if image.colour:
-            labels = _number_colours(image.values)
-        elif len(image.values) == 1:
-            labels = whole_numbers(image.values[0])
-        else:
-            raise InputError(f"a label map has one channel, and this has {len(image.values)}")
-        return replace(image, values=labels[None], colour=False)
+    return _read_labels(path, Budget(bytes_per_pixel))[0]
+
+
+def read_label_series(path: AnyPath) -> list[Image]:
+    """Read each frame of a time series, or else the one label map. See `read_labels`."""
+    return _read_labels(path, Budget(series=True))
 
 
 def read_mask(path: AnyPath) -> Image:
-    """Read a mask as one boolean channel: True where the file stores anything but 0."""
+    """Read a mask as one boolean channel: True where the file stores anything but 0.
+
+    A lossy format rings around edges, so there a pixel must pass half of the highest value.
+    """
     with blaming(path):
-        image = _read_numbers(path, 0)
-        return Image(np.asarray(image.values.any(axis=0))[None], image.geometry)
+        image = read_raster(path, Budget(), labels=True).frame(0)
+        values = filled(image)
+        if identify(Path(path)).lossy:
+            values = values > values.max() / 2
+        return Image(np.asarray(values.any(axis=0))[None], image.geometry)
+
+
+def valid_frames(raster: Raster) -> list[Image]:
+    """Return the frames, refusing a file that has no valid pixel in any."""
+    frames = raster.frames()
+    if not any(frame.valid is None or frame.valid.any() for frame in frames):
+        raise InputError("no valid pixels: every one is NaN, transparent or nodata")
+    return frames
 
 
 def read_raster(path: AnyPath, budget: Budget, *, labels: bool = False) -> Raster:
@@ -74,26 +83,23 @@ def _is_grey(values: Array) -> bool:
     return all(np.array_equal(red, other, equal_nan=red.dtype.kind == "f") for other in others)
 
 
-def _read_numbers(path: AnyPath, bytes_per_pixel: float) -> Image:
-    image = read_raster(path, Budget(bytes_per_pixel), labels=True).frame(0)
-    return replace(image, values=Raster.of(image).filled(0)[0])
+def _read_labels(path: AnyPath, budget: Budget) -> list[Image]:
+    with blaming(path):
+        raster = read_raster(path, budget, labels=True)
+        frames, channels = raster.frames(), raster.values.shape[1]
+        if channels > 1 and not raster.colour:
+            raise InputError(f"a label map has one channel, and this has {channels}")
+        stored = whole_numbers(np.stack([filled(frame) for frame in frames], axis=1))
+        labels = _number_colours(stored) if raster.colour else stored[0]
+        pairs = zip(frames, labels, strict=True)
+        return [replace(frame, values=own[None], colour=False) for frame, own in pairs]
 
 
 def _number_colours(rgb: Array) -> Array:
-    codes = np.ravel_multi_index(tuple(whole_numbers(rgb)), (2**16,) * 3)
+    codes = np.asarray(np.ravel_multi_index(tuple(rgb), (2**16,) * 3))
     colours = np.union1d(codes, [0])
-    return np.asarray(np.searchsorted(colours, codes), np.min_scalar_type(len(colours)))
-
-
-def whole_numbers(values: Array) -> Array:
-    """Return labels as integers, refusing floats that are not whole but for rounding."""
-    if values.dtype.kind != "f":
-        return values
-    rounded: Array = np.rint(values)
-    unfit = (np.abs(values - rounded) > _ROUNDING) | (np.abs(rounded) >= 2**31)
-    if unfit.any():
+    if len(colours) > _PALETTE and not is_patchy(codes):
         raise InputError(
-            f"not a label map: it holds values such as {values[unfit][0]:.6g}, and labels are "
-            "whole numbers below 2^31"
+            f"not a label map: it has {len(np.unique(codes)):,} colours, like a photo or an overlay"
         )
-    return rounded.astype(np.int32)
+    return np.asarray(np.searchsorted(colours, codes), np.min_scalar_type(len(colours)))

@@ -20,22 +20,31 @@ def write_image(path: AnyPath, image: Image) -> None:
 
 def write_labels(path: AnyPath, labels: Array, geometry: Geometry) -> None:
     """Write whole numbers of shape `geometry.shape` exactly, in the narrowest type for them."""
+    write_raster(
+        path, Raster(narrowed(labels).reshape(1, 1, *geometry.shape), geometry), labels=True
+    )
+
+
+def narrowed(labels: Array) -> Array:
+    """Return whole numbers in the narrowest type that holds them."""
     low, high = int(labels.min()), int(labels.max())
     fits = (
         name for name in _LABEL_TYPES if np.iinfo(name).min <= low and high <= np.iinfo(name).max
     )
-    values = labels.astype(next(fits, labels.dtype), copy=False)
-    write_raster(path, Raster(values.reshape(1, 1, *geometry.shape), geometry), labels=True)
+    return labels.astype(next(fits, labels.dtype), copy=False)
 
 
-def check_format(path: AnyPath, geometry: Geometry | Image, labels: bool = False) -> None:
+def check_format(
+    path: AnyPath, geometry: Geometry | Image, labels: bool = False, frames: int = 1
+) -> None:
     """Refuse, before the computing, a name whose format could not hold the result.
 
     Given an `Image` in place of its geometry, its channels and data type are checked too.
     """
     if isinstance(geometry, Geometry):
         geometry = Image(np.broadcast_to(np.uint8(0), (1, *geometry.shape)), geometry)
-    _format_for(path, Raster.of(geometry), labels)
+    values = np.broadcast_to(geometry.values, (frames, *geometry.values.shape))
+    _format_for(path, Raster(values, geometry.geometry), labels)
 
 
 def write_raster(path: AnyPath, raster: Raster, *, labels: bool = False) -> None:

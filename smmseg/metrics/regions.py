@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from smmseg.errors import InputError, SettingsError
-from smmseg.image import Array
+from smmseg.image import Array, Image, plain
 from smmseg.metrics.contingency import Contingency
+from smmseg.metrics.labels import whole_numbers
 
 Pairing = Literal["overlap", "equal"]
 
@@ -77,16 +78,16 @@ class Scores:
 
 
 def evaluate(
-    labels: ArrayLike,
-    truths: Array | Sequence[ArrayLike],
+    labels: Image | ArrayLike,
+    truths: Image | Array | Sequence[Image | ArrayLike],
     *,
-    mask: ArrayLike | Literal["truth"] | None = None,
+    mask: Image | ArrayLike | Literal["truth"] | None = None,
     pairing: Pairing = "overlap",
 ) -> Scores:
     """Score a label map. Every pixel counts, and 0 is a label like any other, unless masked.
 
     Args:
-        labels: Whole numbers, of any shape.
+        labels: Whole numbers of any shape, or an `Image` of them.
         truths: One label map of the same shape, or a sequence of them, one for each annotator.
         mask: Count only its nonzero pixels or, with "truth", those of each truth.
         pairing: For Dice, "overlap" pairs labels one to one so that the most pixels agree, and
@@ -94,13 +95,15 @@ def evaluate(
     """
     if pairing not in get_args(Pairing):
         raise SettingsError(f"'pairing' must be overlap or equal, not {pairing!r}")
+    truths = [truths] if isinstance(truths, Image) else truths
     if not len(truths):
         raise InputError("there is no truth to compare with")
-    result = _whole_numbers(labels, "the result")
-    several = np.ndim(truths[0]) >= result.ndim
+    result = _label_map(labels, "the result")
+    several = plain(truths[0]).ndim >= result.ndim
+    mask = plain(mask) if isinstance(mask, Image) else mask
     comparisons = []
     for each in truths if several else [np.asarray(truths)]:
-        truth = _whole_numbers(each, "the truth")
+        truth = _label_map(each, "the truth")
         own = isinstance(mask, str) and mask == "truth"
         comparisons.append(_compare(result, truth, truth if own else mask, pairing))
     return pooled(comparison.scores for comparison in comparisons)
@@ -157,9 +160,9 @@ def _matches(table: Contingency, pairing: Pairing) -> tuple[Match, ...]:
     return tuple(matches)
 
 
-def _whole_numbers(values: ArrayLike, name: str) -> Array:
-    array = np.asarray(values)
-    kind = array.dtype.kind
-    if kind in "biu" or (kind == "f" and np.isfinite(array).all() and not (array % 1).any()):
-        return array
-    raise InputError(f"{name} is not a label map: its values are not whole numbers")
+def _label_map(values: Image | ArrayLike, name: str) -> Array:
+    array = plain(values)
+    try:
+        return whole_numbers(array)
+    except InputError as error:
+        raise InputError(f"{name} is {error}") from None

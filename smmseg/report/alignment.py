@@ -17,6 +17,7 @@ from smmseg.registration.resampling import Sampler
 from smmseg.registration.transform import mapped
 
 SIDE = 288  # The longest side of a view, in pixels.
+LARGE_SIDE, FEW = 720, 3  # The same on a sheet of so few pictures.
 MOST_ROWS = 6  # Each holds the cards of two pictures, or of one volume.
 CONTRAST = 1.5  # The power that dims noise and texture beside the strong edges.
 CAPTION, GAP = 22, 8
@@ -26,16 +27,17 @@ BACKGROUND, TEXT, WARNING = (40, 40, 40), (230, 230, 230), (255, 120, 90)
 def before_and_after(images: Sequence[Image], found: TransformFile) -> Image:
     """Return an RGB sheet with a card for each image, or for a sample of a long series."""
     reference = found.images.index(found.reference)
-    views = _views(images[reference].geometry)
+    grid, others = images[reference].geometry, len(images) - 1
+    large = len(grid.shape) == 2 and others <= FEW
+    views = _views(grid, LARGE_SIDE if large else SIDE)
     fixed = _edges(images[reference], views, [found.reference.transform.matrix])[0]
-    columns = 2 if len(views) == 1 else 1
+    columns = 2 if len(views) == 1 and not large else 1
     chosen = shown(found, MOST_ROWS * columns, flagged_first=True)
     cards = []
     for index in chosen:
         entry = found.images[index]
         moving = _edges(images[index], views, [np.eye(len(entry.matrix)), entry.transform.matrix])
         cards.append(_card(entry, [np.dstack([fixed, edges, fixed]) for edges in moving]))
-    others = len(images) - 1
     title = f"Magenta: {found.reference.short_name}. Green: each image. White: both."
     title += f" {len(chosen)} of {others} are shown." if len(chosen) < others else ""
     sheet = _sheet(title, cards, min(len(cards), columns))
@@ -54,7 +56,7 @@ def _spread(items: list[int], count: int) -> list[int]:
     return [items[round(i)] for i in np.linspace(len(items) - 1, 0, min(count, len(items)))]
 
 
-def _views(grid: Geometry) -> list[Array]:
+def _views(grid: Geometry, side: int) -> list[Array]:
     """Return the points (dims, rows, columns) of each plane through the middle of the grid.
 
     Pixels are square. Volumes in world space have anterior and superior at the top.
@@ -64,7 +66,7 @@ def _views(grid: Geometry) -> list[Array]:
     ends = np.array(list(product(*((0, size - 1) for size in grid.shape))), float)
     corners = mapped(grid.index_to_point, ends.T) * scale[:, None]
     extent, middle = np.ptp(corners, axis=1), corners.mean(axis=1)
-    step = (extent.max() or 1) / (SIDE - 1)
+    step = (extent.max() or 1) / (side - 1)
     views = []
     for across, down in combinations(range(dims), 2):
         size = np.maximum(np.rint(extent[[down, across]] / step).astype(int) + 1, 3)

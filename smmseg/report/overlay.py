@@ -1,6 +1,8 @@
 """Labels drawn over their image: the picture itself, or three slices through a volume."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import PIL.Image
@@ -11,6 +13,7 @@ from smmseg.io import label_colours
 
 _PICTURE_SIDES = (384, 1024)  # The longest side is brought into this range.
 _SLICE_SIDES = (384, 512)
+_MOST_FRAMES, _MOST_CHANNELS = 3, 4
 _TINT, _OUTLINE = 0.3, 0.85  # How much of a label's colour its inside and its edge take.
 
 
@@ -32,12 +35,33 @@ class _View:
 def overlay(image: Image, labels: Array) -> Image:
     """Return an RGB picture of bounded size, with each label tinted and outlined.
 
-    A volume is cut through the middle of its labels. In world space the slices are sagittal,
-    coronal and axial, with the subject's right on the right.
+    It has a tile for each of the first few channels. A volume is cut through the middle of its
+    labels. In world space the slices are sagittal, coronal and axial, with the subject's right on
+    the right.
     """
-    geometry, views = image.geometry, _views(image.geometry)
-    extent = np.multiply(geometry.shape, geometry.spacing)
-    side = np.clip(max(geometry.shape), *(_SLICE_SIDES if len(views) > 1 else _PICTURE_SIDES))
+    return series_overlay([image], labels[None])
+
+
+def series_overlay(frames: Sequence[Image], labels: Array) -> Image:
+    """Return the `overlay` of the first, middle and last frame. Labels are (frames, *grid)."""
+    geometry, count = frames[0].geometry, len(frames)
+    times = np.linspace(0, count - 1, min(count, _MOST_FRAMES)).astype(int)
+    channels = 1 if frames[0].colour else min(len(frames[0].values), _MOST_CHANNELS)
+    alone = len(times) * channels * len(_views(geometry)) == 1
+    side = np.clip(max(geometry.shape), *(_PICTURE_SIDES if alone else _SLICE_SIDES))
+    tiles = []
+    for time, channel in product(times, range(channels)):
+        values = frames[time].values[slice(3) if frames[0].colour else slice(channel, channel + 1)]
+        caption = f"frame {time + 1}  " * (count > 1) + f"channel {channel + 1}" * (channels > 1)
+        tiles.append(_tile(values, labels[time], geometry, side, caption))
+    columns = 1 if len(geometry.shape) == 3 else channels if channels > 1 else len(tiles)
+    rows = [tiles[start : start + columns] for start in range(0, len(tiles), columns)]
+    return Image.from_array(np.block(rows), channel_axis=0)
+
+
+def _tile(values: Array, labels: Array, geometry: Geometry, side: int, caption: str) -> Array:
+    """Return (3, rows, columns): one grey channel or three colours, under the labels."""
+    views, extent = _views(geometry), np.multiply(geometry.shape, geometry.spacing)
     sizes = np.ceil(extent / extent.max() * side).astype(int)
     centre = _centre(labels)
 
@@ -45,9 +69,8 @@ def overlay(image: Image, labels: Array) -> Image:
         return _in_a_row([_panel(array, view, sizes, centre) for view in views])
 
     shown = panels(labels)
-    values = np.stack([panels(channel) for channel in image.values[: 3 if image.colour else 1]])
-    picture = _tinted(_displayed(values, shown > 0), shown)
-    return Image.from_array(_marked(picture, views, sizes), channel_axis=0)
+    picture = _tinted(_displayed(np.stack(list(map(panels, values))), shown > 0), shown)
+    return _marked(picture, views, sizes, caption)
 
 
 def _views(geometry: Geometry) -> list[_View]:
@@ -111,12 +134,16 @@ def _tinted(values: Array, labels: Array) -> Array:
     share = np.where(edges, np.float32(_OUTLINE), np.float32(_TINT)) * (labels > 0)
     colours = label_colours(int(labels.max())).T.take(labels, axis=1)
     tinted: Array = values + share * (colours - values)
+    if len(values) == 3:  # Any one colour is lost somewhere in a photo; white beside dark is not.
+        tinted[:, :-1, :-1][:, edges[1:, 1:]] *= 0.35
+        tinted[:, edges] = 255
     return tinted.astype(np.uint8)
 
 
-def _marked(picture: Array, views: list[_View], sizes: Array) -> Array:
-    """Return the picture with the anatomical letters at the top and right of each panel."""
+def _marked(picture: Array, views: list[_View], sizes: Array, caption: str) -> Array:
+    """Return the picture with its caption, and anatomical letters at each panel's top and right."""
     letters, right = PIL.Image.new("L", picture.shape[:0:-1]), 0
+    PIL.ImageDraw.Draw(letters).text((4, 3), caption, 255)
     for view in views:
         width = int(sizes[view.across[0]])
         right += width

@@ -7,14 +7,16 @@ from importlib.resources import files
 from os import fsencode
 from pathlib import PurePosixPath
 from string import Template
-from typing import Any, Self
+from typing import Self
 from urllib.parse import quote
 
+from msgspec import structs
+
+from smmseg.io.records import Report
 from smmseg.report.tables import Row, to_csv
 
 CSV_SIGNATURE = "input,status,classes,"
 HTML_SIGNATURE = '<!doctype html>\n<meta name="generator" content="smmseg">'
-_CLASS_KEYS = ("label", "name", "pixels", "millilitres", "mean")
 
 
 @dataclass(frozen=True)
@@ -24,14 +26,14 @@ class Entry:
     Attributes:
         report_path: Where its report belongs, from the output folder.
         file_name: The image's own name.
-        report: The parts of its report that the summaries show, or None if it failed.
+        report: Its report, without the long lists, or None if it failed.
         resumed: Whether the report is that of an earlier run.
         error: Why it failed.
     """
 
     report_path: PurePosixPath
     file_name: str
-    report: dict[str, Any] | None = None
+    report: Report | None = None
     resumed: bool = False
     error: str = ""
 
@@ -40,20 +42,22 @@ class Entry:
         """The image's name under the subfolder that its outputs mirror."""
         return str(self.report_path.with_name(self.file_name))
 
-    def reporting(self, report: dict[str, Any], resumed: bool = False) -> Self:
+    def reporting(self, report: Report, resumed: bool = False) -> Self:
         """Return the entry of a finished image. It keeps little, since a batch holds them all."""
-        kept = {key: report[key] for key in ("outputs", "shape", "notes", "regions")}
-        kept |= {key: report["convergence"][key] for key in ("iterations", "converged")}
-        kept["classes"] = [{key: each[key] for key in _CLASS_KEYS} for each in report["classes"]]
+        kept = structs.replace(
+            report,
+            classes=[structs.replace(each, scale=()) for each in report.classes],
+            convergence=structs.replace(report.convergence, log_likelihoods=()),
+        )
         return replace(self, report=kept, resumed=resumed)
 
     def output(self, kind: str) -> str:
         """Return the path of one of the report's outputs, from the output folder."""
-        return str(self.report_path.with_name(self.report["outputs"][kind])) if self.report else ""
+        return str(self.report_path.with_name(self.report.outputs[kind])) if self.report else ""
 
 
 def summary_csv(entries: Sequence[Entry]) -> str:
-    """Return one row for each image, with the size and mean of each class."""
+    """Return one row for each image, with the size and mean of each class that is a label."""
     return to_csv([_row(entry) for entry in entries])
 
 
@@ -67,44 +71,44 @@ def contact_sheet(entries: Sequence[Entry]) -> str:
 
 
 def _row(entry: Entry) -> Row:
-    report = entry.report or {"classes": []}
-    row = {
+    report = entry.report
+    row: dict[str, object] = {
         "input": entry.name,
-        "status": "ok" if entry.report else "failed",
-        "classes": len(report["classes"]) or None,
-        "regions": report.get("regions"),
-        "iterations": report.get("iterations"),
-        "converged": report.get("converged"),
+        "status": "ok" if report else "failed",
+        "classes": report and len(report.classes),
+        "regions": report and report.regions,
+        "iterations": report and report.convergence.iterations,
+        "converged": report and report.convergence.converged,
         "labels": entry.output("labels"),
-        "report": str(entry.report_path) if entry.report else None,
-        "notes": " ".join(report.get("notes", ())),
+        "report": report and str(entry.report_path),
+        "notes": report and " ".join(report.notes),
         "error": entry.error,
     }
-    for summary in report["classes"]:
-        mean = " ".join(f"{value:.6g}" for value in summary["mean"])
-        cells = {key: summary[key] for key in ("name", "pixels", "millilitres")}
-        cells["mean"] = float(mean) if len(summary["mean"]) == 1 else f"({mean})"
-        row |= {f"{key}_{summary['label']}": v for key, v in cells.items() if v is not None}
+    for each in report.classes if report and not report.regions else ():
+        mean = " ".join(f"{value:.6g}" for value in each.mean)
+        cells = {key: getattr(each, key) for key in ("name", "pixels", "millilitres")}
+        cells["mean"] = float(mean) if len(each.mean) == 1 else f"({mean})"
+        row |= {f"{key}_{each.label}": cell for key, cell in cells.items() if cell is not None}
     return row
 
 
-def _card(entry: Entry, report: dict[str, Any]) -> str:
+def _card(entry: Entry, report: Report) -> str:
     overlay, labels, details = (
         quote(fsencode(path))
         for path in (entry.output("overlay"), entry.output("labels"), entry.report_path)
     )
-    facts = [f"{len(report['classes'])} classes"]
-    if report["regions"]:
-        facts.append(f"{report['regions']} regions")
+    facts = [f"{len(report.classes)} classes"]
+    if report.regions:
+        facts.append(f"{report.regions} regions")
     facts += [
-        f"{escape(summary['name'])} {summary['millilitres']:.0f} ml"
-        for summary in report["classes"]
-        if summary["name"] and summary["millilitres"] is not None
+        f"{escape(summary.name)} {summary.millilitres:.0f} ml"
+        for summary in report.classes
+        if summary.name and summary.millilitres is not None
     ]
-    if not report["converged"]:
+    if not report.convergence.converged:
         facts.append("<em>not converged</em>")
     return (
-        f'<figure class="axes{len(report["shape"])}">'
+        f'<figure class="axes{len(report.shape)}">'
         f'<a href="{overlay}"><img src="{overlay}" alt="" loading="lazy"></a>'
         f"<figcaption><b>{escape(entry.name)}</b> {' · '.join(facts)} · "
         f'<a href="{labels}">labels</a> · <a href="{details}">report</a></figcaption></figure>'

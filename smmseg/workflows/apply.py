@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from json import dumps
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +10,12 @@ import numpy as np
 from smmseg import io
 from smmseg.errors import InputError
 from smmseg.image import Geometry, Image
-from smmseg.io.atomic import write_text
+from smmseg.io.records import Origin, write_record
 from smmseg.io.transforms import Entry, TransformFile, closest_path, read_transforms
+from smmseg.metrics.labels import looks_like_labels
 from smmseg.parallel import thread_map
 from smmseg.registration import Transform, resample
-from smmseg.workflows.destination import Destination, identity
+from smmseg.workflows.destination import Destination, identity, names_a_file
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +74,7 @@ def apply_file(job: ApplyJob) -> Applied:
     moved = thread_map(lambda pair: move(job, stored, *pair), zip(images, entries, strict=True))
     with destination.staging() as stage:
         if record := destination.record:
-            write_text(stage / record.name, dumps({"sources": destination.sources}) + "\n")
+            write_record(stage / record.name, Origin(list(destination.sources)))
         if frames:
             io.write_frames(stage / path.name, moved, frames)
         elif job.labels:
@@ -82,6 +82,15 @@ def apply_file(job: ApplyJob) -> Applied:
         else:
             io.write_image(stage / path.name, moved[0])
     return Applied(path, entries)
+
+
+def holds_labels(path: Path) -> bool:
+    """Return whether a file is plainly a label map, which interpolation would corrupt."""
+    try:
+        frames = io.read_label_series(path)
+    except InputError:
+        return False
+    return looks_like_labels(np.concatenate([frame.values for frame in frames]))
 
 
 def _entries(job: ApplyJob, stored: TransformFile) -> list[Entry]:
@@ -115,7 +124,7 @@ def _read_frames(job: ApplyJob, entries: Sequence[Entry]) -> io.Frames:
 def _destination(job: ApplyJob, entry: Entry, onto: Entry, suffix: str) -> Destination:
     named = filter(None, [job.transforms, job.image, job.like])
     inputs = [file for path in named for file in io.source_files(path)]
-    if io.is_image_name(job.output) and not job.output.is_dir():
+    if names_a_file(job.output):
         return Destination([job.output], inputs)
     frame = f"_{job.frame}" if job.frame else ""
     stem = f"{io.stem(job.image)}_on_{io.stem(onto.path)}{frame}"

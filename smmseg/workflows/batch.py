@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from smmseg.errors import OutputError
-from smmseg.io import stem
+from smmseg.io import source_files, stem
 from smmseg.io.atomic import check_writable, write_text
+from smmseg.io.records import Report, read_record
 from smmseg.report import summary
 from smmseg.report.summary import Entry
 from smmseg.report.tables import column
-from smmseg.workflows.destination import read_record
+from smmseg.workflows.destination import identity
 from smmseg.workflows.executors import run_all
 from smmseg.workflows.failure import explain
 from smmseg.workflows.names import OUTPUT_KINDS, report_path
@@ -73,10 +74,12 @@ class Batch:
 
     def _summarise(self, entries: Sequence[Entry]) -> None:
         """Write the summaries, keeping the images of earlier batches into this folder."""
-        own = {entry.report_path for entry in entries}
-        earlier = set(map(PurePosixPath, column(_text(self.folder / SUMMARY), "report"))) - own
-        reports = ((path, read_record(self.folder / path)) for path in earlier)
-        kept = [Entry(p, Path(r["input"]).name).reporting(r) for p, r in reports if "input" in r]
+        own = {report_path(prefix): image for image, prefix in self.images.items()}
+        kept = []
+        for name in set(column(_text(self.folder / SUMMARY), "report")):
+            report, image = read_record(self.folder / name, Report), own.get(Path(name))
+            if report and (not image or report.sources != identity(source_files(image)[:1])):
+                kept.append(Entry(PurePosixPath(name), Path(report.input).name).reporting(report))
         entries = sorted([*kept, *entries], key=lambda entry: entry.name)
         write_text(self.folder / SUMMARY, summary.summary_csv(entries))
         write_text(self.folder / CONTACT_SHEET, summary.contact_sheet(entries))

@@ -1,17 +1,22 @@
 """Where a job writes, and what it must not replace."""
 
-import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from smmseg.errors import OutputError
 from smmseg.io.atomic import check_writable
+from smmseg.io.formats import is_image_name, suffix
+from smmseg.io.records import Origin, read_record
+
+_OTHER_FORMATS = re.compile(
+    r"\.(nrrd|nhdr|mh[ad]|mg[hz]|mnc|dcm|np[yz]|mat|h5|hdf5|zarr|vt[ik]|jp2)"
+)
 
 
 @dataclass(frozen=True)
@@ -85,15 +90,19 @@ class Destination:
             if self._is_input(path):
                 raise OutputError(f"{path}: is an input; choose another output with -o")
         if existing and self.record and not self.overwrite:
-            earlier = read_record(self.record).get("sources")
+            earlier = (read_record(self.record, Origin) or Origin([])).sources
             if earlier != list(self.sources):
-                origin = "another source"
-                if isinstance(earlier, list) and earlier:
-                    origin = ", ".join(map(str, earlier[:3])) + ", ..." * (len(earlier) > 3)
+                origin = ", ".join(earlier[:3]) + ", ..." * (len(earlier) > 3)
                 raise OutputError(
-                    f"{existing[0]}: already there, from {origin}; "
-                    "choose another folder with -o, or replace it with --overwrite"
+                    f"{existing[0]}: already there; choose another folder with -o, or use "
+                    f"--overwrite to replace what came from {origin or 'another source'}"
                 )
+
+
+def names_a_file(output: Path) -> bool:
+    """Return whether `-o` is meant as an image, in whatever format, rather than as a folder."""
+    meant = is_image_name(output) or _OTHER_FORMATS.fullmatch(suffix(output).removesuffix(".gz"))
+    return bool(meant) and not output.is_dir()
 
 
 def identity(paths: Sequence[Path]) -> list[str]:
@@ -105,15 +114,6 @@ def file_id(path: Path) -> tuple[int, int]:
     """Return what all the names of one file share, links included."""
     status = path.stat()
     return status.st_dev, status.st_ino
-
-
-def read_record(path: Path) -> dict[str, Any]:
-    """Return a JSON record, or an empty one if the file is missing or is something else."""
-    try:
-        record = json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return record if isinstance(record, dict) else {}
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The images that one `register` job aligns: several files, or the frames of one."""
 
 import os
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from smmseg.errors import InputError
 from smmseg.image import Geometry, Image
-from smmseg.io import Frames, image_suffix, read_frames, read_image, stem
+from smmseg.io import Frames, image_suffix, is_image_name, read_frames, read_image, stem
 from smmseg.io.formats import suffix
 
 WORKING_BYTES = 8  # For each pixel: its pyramid, and later its resampled copy.
@@ -74,6 +75,10 @@ def read_ensemble(paths: Sequence[Path], reference: str | None = None) -> Ensemb
         reference: One of the files, a further file, or the number of an image from 1.
     """
     paths = list(paths)
+    for folder in filter(Path.is_dir, paths):
+        ending = next((p.suffix for p in sorted(folder.iterdir()) if is_image_name(p)), ".tif")
+        example = f"smmseg register {shlex.quote(str(folder))}/*{ending}"
+        raise InputError(f"{folder} is a folder; name its images, as in: {example}")
     if reference is None or (reference.isdecimal() and not Path(reference).exists()):
         position = int(reference or 1) - 1
     else:

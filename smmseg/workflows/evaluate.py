@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from smmseg import io
 from smmseg.errors import InputError
-from smmseg.image import Array, Geometry, Image
+from smmseg.image import Array, Image
 from smmseg.metrics import Pairing, evaluate
 from smmseg.report.scores import Scored, Survey
 from smmseg.workflows.executors import run_all
 from smmseg.workflows.failure import explain
 from smmseg.workflows.names import companion
 from smmseg.workflows.pairing import image_of, pair
+from smmseg.workflows.series import alongside
 
 
 @dataclass(frozen=True)
@@ -29,22 +31,25 @@ class Scoring:
     pairing: Pairing = "overlap"
 
     def file(self, result: Path, truths: Sequence[Path]) -> Scored:
-        """Score one label map against every segmentation in the truth files."""
-        labels = io.read_labels(result)
-        on_grid = partial(_on_grid, labels.geometry)
+        """Score one label map, or a whole series, against every segmentation in the truths."""
+        frames = io.read_label_series(result)
         names, maps = [], []
         for path in truths:
-            annotations = io.read_annotations(path)
+            annotations = (
+                [io.read_label_series(path)]
+                if len(frames) > 1
+                else [[annotation] for annotation in io.read_annotations(path)]
+            )
             numbers = range(1, len(annotations) + 1)
             names += [f"{path} #{n}" for n in numbers] if len(annotations) > 1 else [str(path)]
-            maps += [on_grid(annotation, path) for annotation in annotations]
+            maps += [_pixels(alongside(frames, annotation, path)) for annotation in annotations]
         mask: Array | None = None
         if self.mask not in (None, "truth"):
             path = companion(str(self.mask), image_of(result))
-            mask = on_grid(io.read_mask(path), path)
+            mask = _pixels(alongside(frames, [io.read_mask(path)] * len(frames), path))
         try:
             within = "truth" if self.mask == "truth" else mask
-            scores = evaluate(labels.values[0], maps, mask=within, pairing=self.pairing)
+            scores = evaluate(_pixels(frames), maps, mask=within, pairing=self.pairing)
         except InputError as error:
             raise InputError(f"{result}: {error}") from None
         return Scored(result, names, scores)
@@ -83,6 +88,5 @@ class Scoring:
         return self.file(*job)
 
 
-def _on_grid(geometry: Geometry, image: Image, path: Path) -> Array:
-    values: Array = io.conform(image, geometry, path).values[0]
-    return values
+def _pixels(frames: Sequence[Image]) -> Array:
+    return np.concatenate([frame.values for frame in frames])

@@ -7,16 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from smmseg.io import is_image_name, source_files, stem
-from smmseg.workflows.destination import read_record
 from smmseg.workflows.names import (
     MASK_ROLES,
     OUTPUT_KINDS,
     TRUTH_ROLES,
-    companion,
+    companions,
     is_selected,
-    report_path,
     roles,
 )
+from smmseg.workflows.resuming import earlier_report
 
 
 @dataclass(frozen=True)
@@ -33,13 +32,13 @@ class Found:
     skipped: dict[str, list[Path]]
 
 
-def find_images(inputs: Sequence[Path], pattern: str | None, companions: Sequence[str]) -> Found:
+def find_images(inputs: Sequence[Path], pattern: str | None, beside: Sequence[str]) -> Found:
     """Search files and folders for images to segment.
 
     Args:
         inputs: Files, and folders to search with their subfolders.
         pattern: A shell pattern that selects among the images.
-        companions: The patterns of masks, channels and priors, whose files are not images here.
+        beside: The patterns of masks, channels and priors, whose files are not images here.
     """
     folders, named = _output_folders(inputs), set(inputs)
     reasons = {path: _reason_to_skip(path, path in named, pattern) for path in folders}
@@ -47,8 +46,9 @@ def find_images(inputs: Sequence[Path], pattern: str | None, companions: Sequenc
     helpers = {
         os.path.realpath(helper)
         for path in candidates
-        for each in companions
-        if (helper := companion(each, path)) != path.absolute()
+        for each in beside
+        for helper in companions(each, path)
+        if helper != path.absolute()
     }
     for path in candidates:
         header = source_files(path)[0]
@@ -109,8 +109,8 @@ def _reason_to_skip(path: Path, named: bool, pattern: str | None) -> str | None:
         return "not an image"
     name, _, kind = stem(path).rpartition("_")
     if kind in OUTPUT_KINDS:
-        outputs = read_record(report_path(path.parent / name)).get("outputs", {})
-        if outputs.get(kind) == path.name:
+        report = earlier_report(path.parent / name)
+        if report and report.outputs.get(kind) == path.name:
             return "output of smmseg"
     if not named and set(roles(stem(path))) & {*TRUTH_ROLES, *MASK_ROLES}:
         return "label map or mask"

@@ -1,11 +1,13 @@
 """What file names say: whose scan a file is, what it holds, and which files go with it."""
 
+import glob
 import re
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from smmseg.errors import SettingsError
-from smmseg.io import stem
+from smmseg.io import source_files, stem
 
 OUTPUT_KINDS = ("labels", "overlay", "probabilities", "bias", "corrected")
 TRUTH_ROLES = ("segtri", "seg", "truth", "gt", "labels")  # The first is preferred as a truth.
@@ -42,6 +44,32 @@ def companion(pattern: str, image: Path) -> Path:
     A pattern may hold {stem}, {base}, {subject} and {dir}. It is looked for beside the image,
     and then from the working folder. A name without them is an ordinary path.
     """
+    if "{" not in pattern or Path(pattern).exists():
+        return Path(pattern).absolute()
+    filled = Path(_filled(pattern, image, str))
+    beside = image.absolute().parent / filled
+    return filled.absolute() if filled.exists() and not beside.exists() else beside
+
+
+def companions(pattern: str, image: Path) -> list[Path]:
+    """Return the `companion` or, for wildcards, every other image that matches, in order."""
+    literal = companion(pattern, image)
+    if literal.exists() or glob.escape(pattern) == pattern:
+        return [literal]
+    wildcards, own = _filled(pattern, image, glob.escape), source_files(image.absolute())
+    for folder in [image.absolute().parent] * ("{" in pattern) + [Path.cwd()]:
+        names = glob.glob(wildcards, root_dir=folder)  # noqa: PTH207 (it may be absolute)
+        if found := {source_files(folder / name)[0] for name in names} - set(own):
+            return sorted(found, key=_by_number)
+    return [literal]
+
+
+def _by_number(path: Path) -> str:
+    """Return a key that sorts p2 before p10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
+
+
+def _filled(pattern: str, image: Path, quoted: Callable[[str], str]) -> str:
     folder, name = image.absolute().parent, stem(image)
     base = name.rpartition("_")[0] or name
     fields = {"stem": name, "base": base, "subject": subject(name), "dir": str(folder)}
@@ -50,10 +78,6 @@ def companion(pattern: str, image: Path) -> Path:
         if field[1] not in fields:
             known = ", ".join(f"{{{key}}}" for key in fields)
             raise SettingsError(f"{pattern}: unknown field {field[0]}; a pattern may hold {known}")
-        return fields[field[1]]
+        return quoted(fields[field[1]])
 
-    if "{" not in pattern or Path(pattern).exists():
-        return Path(pattern).absolute()
-    filled = Path(re.sub(r"\{(\w*)\}", value, pattern))
-    beside = folder / filled
-    return filled.absolute() if filled.exists() and not beside.exists() else beside
+    return re.sub(r"\{(\w*)\}", value, pattern)

@@ -5,20 +5,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from smmseg.io import is_image_name, source_files, stem
 from smmseg.io.formats import suffix
-from smmseg.workflows.destination import read_record
+from smmseg.io.records import Report
 from smmseg.workflows.finding import files_under
-from smmseg.workflows.names import (
-    OUTPUT_KINDS,
-    TRUTH_ROLES,
-    is_selected,
-    report_path,
-    roles,
-    subject,
-)
+from smmseg.workflows.names import OUTPUT_KINDS, TRUTH_ROLES, is_selected, roles, subject
+from smmseg.workflows.resuming import earlier_report
 
 _ANNOTATIONS = (".mat", ".seg")
 
@@ -64,6 +57,9 @@ def pair(results: Path, truths: Sequence[Path], pattern: str | None = None) -> P
 
     chosen = {r.path: _choose(r, rivals[r.subject], candidates[r.subject]) for r in found}
     used = {path for paths in chosen.values() for path in paths}
+    for result in found:  # Those drawn in BSDS300's other condition are left out on purpose.
+        if chosen[result.path]:
+            used |= {p for p in candidates[result.subject] if _other_condition(result, p)}
     return Pairs(
         {result: paths for result, paths in chosen.items() if paths},
         [result for result, paths in chosen.items() if not paths],
@@ -73,9 +69,8 @@ def pair(results: Path, truths: Sequence[Path], pattern: str | None = None) -> P
 
 def image_of(result: Path) -> Path:
     """Return the image behind a label map: as its report says or, without one, as its name does."""
-    report = _report_of(result)
-    if "input" in report:
-        return Path(report["input"])
+    if report := _report_of(result):
+        return Path(report.input)
     return result.with_name(stem(result).removesuffix("_labels") + suffix(result))
 
 
@@ -98,12 +93,12 @@ def _results(root: Path) -> list[_Result]:
 def _result(path: Path, root: Path) -> _Result:
     report, image = _report_of(path), image_of(path)
     folders = frozenset(path.relative_to(root).parent.parts)
-    gray = report.get("settings", {}).get("gray", False)
+    gray = bool(report and report.settings.get("gray"))
     return _Result(path, image, subject(stem(image)), folders, gray)
 
 
-def _report_of(result: Path) -> dict[str, Any]:
-    return read_record(report_path(result.parent / stem(result).removesuffix("_labels")))
+def _report_of(result: Path) -> Report | None:
+    return earlier_report(result.parent / stem(result).removesuffix("_labels"))
 
 
 def _choose(result: _Result, rivals: Sequence[_Result], candidates: Sequence[Path]) -> list[Path]:
@@ -113,8 +108,7 @@ def _choose(result: _Result, rivals: Sequence[_Result], candidates: Sequence[Pat
         return len(other.folders.intersection(truth.parent.parts))
 
     def merit(truth: Path) -> tuple[object, ...]:
-        condition = "gray" if result.gray else "color"  # BSDS300: human/{color,gray}/USER/ID.seg
-        return _rank(truth), -nearness(result, truth), truth.parent.parent.name != condition
+        return _rank(truth), -nearness(result, truth), _other_condition(result, truth)
 
     elsewhere = [rival for rival in rivals if rival.folders != result.folders]
     merits = {
@@ -124,6 +118,11 @@ def _choose(result: _Result, rivals: Sequence[_Result], candidates: Sequence[Pat
     }
     best = [truth for truth in merits if merits[truth] == min(merits.values())]
     return best if len(best) == 1 or all(map(_is_annotation, best)) else []
+
+
+def _other_condition(result: _Result, truth: Path) -> bool:
+    """Return whether a truth in BSDS300's human/{color,gray}/USER/ is of the other picture."""
+    return truth.parent.parent.name == ("color" if result.gray else "gray")
 
 
 def _rank(path: Path) -> tuple[int, int] | None:

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from smmseg.errors import InputError, OutputError
 from smmseg.image import Geometry, Mask
-from smmseg.io import check_format, conform, is_image_name, read_mask, source_files
+from smmseg.io import check_format, conform, read_mask, source_files
+from smmseg.io.records import read_record
 from smmseg.io.transforms import FORMAT, Entry, TransformFile, distinct_grids, write_transforms
 from smmseg.registration import Registration, register
 from smmseg.settings import RegisterSettings
 from smmseg.workflows import register_outputs as outputs
-from smmseg.workflows.destination import Destination, identity, read_record
+from smmseg.workflows.destination import Destination, identity, names_a_file
 from smmseg.workflows.ensemble import Ensemble, read_ensemble
 from smmseg.workflows.overlap import common_box
 
@@ -50,8 +51,7 @@ class RegisterJob:
     @property
     def record(self) -> Path | None:
         """Where transforms.json goes. A file that is named outright is written alone."""
-        named = is_image_name(self.output) and not self.output.is_dir()
-        return None if named else self.output / RECORD
+        return None if names_a_file(self.output) else self.output / RECORD
 
 
 def register_files(
@@ -76,7 +76,7 @@ def register_files(
             write(stage / path.name, found)
         if job.record:
             write_transforms(stage / RECORD, found)
-            destination.discard(_earlier_outputs(job.record, sources))
+            destination.discard(_earlier_outputs(job.record))
     return found
 
 
@@ -138,8 +138,7 @@ def _found(
     )
 
 
-def _earlier_outputs(record: Path, sources: list[str]) -> list[Path]:
-    """Return what the last run on this ensemble wrote, which new transforms would contradict."""
-    earlier = read_record(record)
-    names = earlier.get("outputs", []) if earlier.get("sources") == sources else []
-    return [record.parent / Path(name).name for name in names]
+def _earlier_outputs(record: Path) -> list[Path]:
+    """Return what the last run into this folder wrote, whose matrices are being replaced."""
+    earlier = read_record(record, TransformFile)
+    return [record.parent / Path(name).name for name in earlier.outputs] if earlier else []

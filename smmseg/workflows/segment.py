@@ -1,25 +1,24 @@
 """One segmentation, from the paths of its inputs to the files of its results."""
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
-from hashlib import sha256
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from smmseg import __version__, io
 from smmseg.errors import InputError, SettingsError
 from smmseg.image import Array, Geometry, Image
-from smmseg.io.atomic import write_text
-from smmseg.io.formats import suffix
-from smmseg.report.overlay import overlay
+from smmseg.io.raster import filled
+from smmseg.io.records import Ending, FittedClass, Report, write_record
+from smmseg.report.overlay import series_overlay
 from smmseg.segmentation import Segmentation, atlas_priors, segment, working_bytes
 from smmseg.settings import SegmentSettings
 from smmseg.settings.segmentation import MASK_WORDS
-from smmseg.workflows.destination import Destination, identity, read_record
-from smmseg.workflows.names import OUTPUT_KINDS, companion, report_path
+from smmseg.workflows.destination import Destination, identity, names_a_file
+from smmseg.workflows.names import companion, companions, report_path
+from smmseg.workflows.resuming import earlier_report, fingerprint, finished, recorded_outputs
+from smmseg.workflows.series import Strip, alongside
 
 
 @dataclass(frozen=True)
@@ -64,9 +63,10 @@ class Request:
 
     def job(self, image: Path, prefix: Path, labels: Path | None = None) -> "Job":
         """Return the job for one image, with its patterns filled in."""
-        masks, channels, priors = (
-            [companion(pattern, image) for pattern in patterns]
-            for patterns in (self.masks, self.channels, self.priors or self.atlas)
+        masks = [companion(pattern, image) for pattern in self.masks]
+        channels, priors = (
+            [path for pattern in patterns for path in companions(pattern, image)]
+            for patterns in (self.channels, self.priors or self.atlas)
         )
         return Job(self, image, masks, channels, priors, prefix, labels)
 
@@ -110,7 +110,7 @@ class Job:
 class Outcome:
     """A job's report and files, and whether they are those of an earlier run."""
 
-    report: dict[str, Any]
+    report: Report
     files: Sequence[Path]
     resumed: bool = False
 
@@ -122,20 +122,17 @@ def single_job(request: Request, image: Path, output: Path) -> Job:
     return request.job(image, output / io.stem(image))
 
 
-def names_a_file(output: Path) -> bool:
-    """Return whether `-o` is the name of an image rather than of a folder."""
-    return io.is_image_name(output) and not output.is_dir()
-
-
 def run(job: Job, progress: Callable[[int, int], None] | None = None) -> Outcome:
     """Segment one image and write its results. Nothing is written if the job is refused."""
-    request, fingerprint = job.request, _fingerprint(job)
-    if request.resume and not job.labels and (report := _finished(job, fingerprint)):
-        return Outcome(report, _recorded(job.prefix, report), resumed=True)
+    request = job.request
+    digest = fingerprint(asdict(replace(request, overwrite=False, resume=False)), job.inputs)
+    if request.resume and not job.labels and (report := finished(job.prefix, digest)):
+        return Outcome(report, recorded_outputs(job.prefix, report), resumed=True)
 
-    image = _read(job)
-    paths = job.outputs(image.geometry)
-    io.check_format(paths["labels"], image.geometry, labels=True)
+    series = _read(job)
+    geometry, strip = series.source.geometry, Strip.of(len(series.images), request.settings)
+    paths = job.outputs(geometry)
+    io.check_format(paths["labels"], geometry, labels=True, frames=strip.count)
     destination = Destination(
         list(paths.values()),
         [*job.inputs, *job.spared],
@@ -145,55 +142,53 @@ def run(job: Job, progress: Callable[[int, int], None] | None = None) -> Outcome
     )
     destination.check()
 
-    result = _segment(job, image, progress)
-    report = {
-        "format": 1,
-        "smmseg": __version__,
-        "input": str(job.image.absolute()),
-        "sources": destination.sources,
-        "companions": {key: identity(getattr(job, key)) for key in ("masks", "channels", "priors")},
-        "fingerprint": fingerprint,
-        "outputs": {kind: path.name for kind, path in paths.items()},
-    } | _findings(image.geometry, result)
+    result = _segment(job, series.images, strip, progress)
+    report = _report(job, digest, series, result)
     with destination.staging() as stage:
         if record := destination.record:
-            write_text(stage / record.name, json.dumps(report, indent=2) + "\n")
-        _write({kind: stage / path.name for kind, path in paths.items()}, image, result)
+            write_record(stage / record.name, report)
+        _write({kind: stage / path.name for kind, path in paths.items()}, series, strip, result)
         if record:
-            destination.discard(_recorded(job.prefix, read_record(record)))
+            destination.discard(recorded_outputs(job.prefix, earlier_report(job.prefix)))
     return Outcome(report, destination.outputs)
 
 
-def _read(job: Job) -> Image:
-    """Read the image, with the other contrasts as further channels."""
-    fields = job.request.probabilities or bool(job.priors)
-    per_pixel, per_value = working_bytes(job.request.settings, fields)
-    image = io.read_image(job.image, bytes_per_pixel=per_pixel, bytes_per_value=per_value)
-    if not job.channels:
-        return image
-    parts = [image, *(_read_on(image.geometry, path) for path in job.channels)]
-    stacked = Image(np.concatenate([part.values for part in parts]), image.geometry)
+def _read(job: Job) -> io.Frames:
+    """Read the image or each frame of a series, with the other contrasts as further channels."""
+    settings = job.request.settings
+    per_pixel, per_value = working_bytes(settings, job.request.probabilities or bool(job.priors))
+    series = io.read_series(job.image, bytes_per_pixel=per_pixel, bytes_per_value=per_value)
+    if len(series.images) > 1 and (settings.bias_degree or settings.regions or job.priors):
+        raise InputError(
+            f"{job.image}: a time series takes no bias field, regions, priors or atlas; "
+            "leave them out, or save each frame as a file"
+        )
+    others = [alongside(series.images, io.read_series(p).images, p) for p in job.channels]
+    if not others:
+        return series
+    return replace(series, images=list(map(_as_channels, zip(series.images, *others, strict=True))))
+
+
+def _as_channels(parts: Sequence[Image]) -> Image:
+    stacked = Image(np.concatenate([part.values for part in parts]), parts[0].geometry)
     for part in parts:
         stacked = stacked.masked(part.valid)
     return stacked
 
 
-def _read_on(
-    geometry: Geometry, path: Path, read: Callable[[Path], Image] = io.read_image
-) -> Image:
-    return io.conform(read(path), geometry, path)
-
-
-def _segment(job: Job, image: Image, progress: Callable[[int, int], None] | None) -> Segmentation:
-    masks = [_read_on(image.geometry, path, io.read_mask).values[0] for path in job.masks]
+def _segment(
+    job: Job, frames: Sequence[Image], strip: Strip, progress: Callable[[int, int], None] | None
+) -> Segmentation:
+    geometry = frames[0].geometry
+    masks = [io.conform(io.read_mask(path), geometry, path) for path in job.masks]
     read = io.read_labels if job.request.atlas else io.read_image
-    maps = [_read_on(image.geometry, path, read) for path in job.priors]
+    maps = [io.conform(read(path), geometry, path) for path in job.priors]
     try:
         return segment(
-            image,
+            strip.joined(frames),
             job.request.settings,
-            mask=masks[0] if masks else None,
-            priors=(atlas_priors if job.request.atlas else _stacked)(maps) if maps else None,
+            mask=strip.joined(masks * strip.count) if masks else None,
+            priors=_priors(maps, job.request) if maps else None,
             probabilities=job.request.probabilities,
             progress=progress,
         )
@@ -201,62 +196,43 @@ def _segment(job: Job, image: Image, progress: Callable[[int, int], None] | None
         raise InputError(f"{job.image}: {error}") from None
 
 
-def _stacked(maps: Sequence[Image]) -> Array:
-    return np.concatenate(
-        [m.values if m.valid is None else np.where(m.valid, m.values, 0) for m in maps]
+def _priors(maps: Sequence[Image], request: Request) -> Array:
+    return atlas_priors(maps) if request.atlas else np.concatenate(list(map(filled, maps)))
+
+
+def _report(job: Job, digest: str, series: io.Frames, result: Segmentation) -> Report:
+    geometry, convergence = series.source.geometry, result.convergence
+    return Report(
+        format=1,
+        smmseg=__version__,
+        input=str(job.image.absolute()),
+        sources=identity(job.inputs[:1]),
+        companions={key: identity(getattr(job, key)) for key in ("masks", "channels", "priors")},
+        fingerprint=digest,
+        outputs={kind: path.name for kind, path in job.outputs(geometry).items()},
+        shape=geometry.shape,
+        frames=len(series.images),
+        spacing=geometry.spacing,
+        unit=geometry.unit,
+        settings=asdict(result.settings),
+        notes=result.notes,
+        regions=int(result.labels.max()) if result.settings.regions else None,
+        classes=[FittedClass(**asdict(each)) for each in result.classes],
+        convergence=Ending(convergence.iterations, **asdict(convergence)),
     )
 
 
-def _findings(geometry: Geometry, result: Segmentation) -> dict[str, Any]:
-    convergence = result.convergence
-    return {
-        "shape": geometry.shape,
-        "spacing": geometry.spacing,
-        "unit": geometry.unit,
-        "settings": asdict(result.settings),
-        "notes": result.notes,
-        "regions": int(result.labels.max()) if result.settings.regions else None,
-        "classes": [asdict(summary) for summary in result.classes],
-        "convergence": {"iterations": convergence.iterations} | asdict(convergence),
-    }
+def _write(paths: dict[str, Path], series: io.Frames, strip: Strip, result: Segmentation) -> None:
+    def write(kind: str, fields: Array) -> None:
+        io.write_series(paths[kind], strip.split(fields.astype(np.float32, copy=False)), series)
 
-
-def _write(paths: dict[str, Path], image: Image, result: Segmentation) -> None:
-    def write(kind: str, values: Array) -> None:
-        io.write_image(paths[kind], Image(values.astype(np.float32, copy=False), image.geometry))
-
-    io.write_labels(paths["labels"], result.labels, image.geometry)
+    labels = strip.split(result.labels[None])
+    io.write_series(paths["labels"], labels, series, labels=True)
     if "overlay" in paths:
-        io.write_image(paths["overlay"], overlay(image, result.labels))
+        io.write_image(paths["overlay"], series_overlay(series.images, labels[:, 0]))
     if result.probabilities is not None:
         write("probabilities", result.probabilities)
     if "bias" in paths and result.bias:
-        fitted = image.gray() if result.settings.gray else image
+        fitted = series.images[0].gray() if result.settings.gray else series.images[0]
         write("bias", result.bias.field)
         write("corrected", result.bias.corrected(fitted.values))
-
-
-def _fingerprint(job: Job) -> str:
-    """Return a digest of what decides the outputs, with files known by their size and date."""
-    states = [(s.st_size, s.st_mtime_ns) for s in (f.stat() for f in job.inputs if f.exists())]
-    request = replace(job.request, overwrite=False, resume=False)
-    facts = __version__, asdict(request), identity(job.inputs), states
-    return sha256(json.dumps(facts).encode()).hexdigest()
-
-
-def _finished(job: Job, fingerprint: str) -> dict[str, Any] | None:
-    """Return the report of an earlier run of this very job, if all its outputs followed it."""
-    record = report_path(job.prefix)
-    report = read_record(record)
-    same = report.get("fingerprint") == fingerprint
-    whole = same and all(
-        path.exists() and path.stat().st_mtime_ns >= record.stat().st_mtime_ns
-        for path in _recorded(job.prefix, report)
-    )
-    return report if whole else None
-
-
-def _recorded(prefix: Path, report: dict[str, Any]) -> list[Path]:
-    """Return the outputs that a report lists."""
-    outputs = report.get("outputs", {})
-    return [Path(f"{prefix}_{k}{suffix(outputs[k])}") for k in OUTPUT_KINDS if k in outputs]

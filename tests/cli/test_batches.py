@@ -163,3 +163,16 @@ def test_a_job_that_kills_its_worker_fails_alone():
     outcomes = dict(run_all(signal.raise_signal, [harmless, signal.SIGKILL, *[harmless] * 4]))
     assert isinstance(outcomes.pop(1), LimitError)
     assert outcomes == dict.fromkeys([0, 2, 3, 4, 5])
+
+
+def test_a_refused_image_leaves_its_finished_namesake_listed(smmseg, noisy):
+    noisy("s1/t1.png"), noisy("s2/t1.png")
+    assert [smmseg("segment", folder, "-k", 3).code for folder in ("s1", "s2", "s2")] == [0, 1, 1]
+    assert (OUT / "summary.csv").read_text().count("t1.png,ok") == 1
+    assert "1 segmented, 1 failed" in Page(OUT / "index.html").text
+
+
+def test_the_summary_of_regions_has_no_columns_for_classes(smmseg, noisy):
+    smmseg("segment", noisy("in/a.png").parent, "-k", 3, "--regions", 2)
+    assert rows()["a.png"]["regions"] == "2"
+    assert "pixels_1" not in rows()["a.png"]

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -59,6 +60,8 @@ def test_flags_override_the_config_which_overrides_the_defaults(smmseg, noisy):
         (["--method", "gnm"], ["did you mean 'gmm'"]),
         (["--means", "1,x"], ["list of numbers"]),
         (["--config", "brian"], ["brian", "no such file"]),
+        (["--betta", "1"], ["--beta", "smmseg segment --help"]),
+        (["-o"], ["'-o'", "--help"]),
         (["--bias-field"], ["--bias-degree"]),
         (["--mask", "{name}.png"], ["unknown field {name}"]),
     ],
@@ -67,13 +70,12 @@ def test_a_bad_option_gets_one_line(smmseg, noisy, flags, words):
     assert smmseg("segment", noisy("a.png"), *flags).refused(*words)
 
 
-@pytest.mark.parametrize(("error", "code"), [(MemoryError, 2), (KeyboardInterrupt, 130)])
-def test_an_interrupted_job_leaves_nothing(smmseg, noisy, monkeypatch, error, code):
+def test_a_job_that_runs_out_of_memory_leaves_nothing(smmseg, noisy, monkeypatch):
     def fail(*arguments, **options):
-        raise error
+        raise MemoryError
 
     monkeypatch.setattr("smmseg.workflows.segment.segment", fail)
-    assert smmseg("segment", noisy("a.png")).code == code
+    assert smmseg("segment", noisy("a.png")).refused("out of memory")
     assert not Path("smmseg-out").exists()
 
 
@@ -87,4 +89,35 @@ def test_a_terminal_shows_progress_and_a_name_stays_text(tmp_path, noisy):
     os.close(screen)
     assert b"[bold]a.png" in shown
     assert b"\x1b[" in shown
-    assert done.stdout.startswith(b"label ")
+    assert done.stdout.startswith(b"class ")
+
+
+def test_a_command_alone_shows_its_help(smmseg):
+    assert "\nArguments:\n" in smmseg("segment").err
+
+
+def test_non_breaking_spaces_in_a_config_are_named(smmseg):
+    Path("c.yaml").write_text("segment:\n\xa0\xa0beta: 3\n", encoding="utf-8")
+    assert smmseg("segment", "a.png", "--config", "c.yaml").refused("non-breaking spaces")
+
+
+def test_ctrl_c_ends_a_batch_by_its_signal_with_a_hint(tmp_path):
+    (tmp_path / "a.png").touch()
+    os.mkfifo(tmp_path / "b.png")  # Never written, so the batch cannot finish.
+    command = [*COMMAND, "segment", "a.png", "b.png", "-j1"]
+    with (
+        subprocess.Popen(
+            command,
+            cwd=tmp_path,
+            stderr=subprocess.PIPE,
+            text=True,
+            process_group=0,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as run,
+        (tmp_path / "b.png").open("wb"),
+    ):  # Returns once the worker is reading it.
+        os.killpg(run.pid, signal.SIGINT)
+        said = run.stderr.read().splitlines()
+    assert run.returncode == -signal.SIGINT
+    assert len(said) == 2
+    assert "--resume" in said[1]

@@ -116,7 +116,10 @@ def test_bsds500_layout(smmseg):
 def test_bsds300_layout_follows_the_gray_setting(smmseg):
     truths = ["human/color/1103/7.seg", "human/color/1105/7.seg", "human/gray/1121/7.seg"]
     assert paired(["train/7_labels.png"], truths) == {"train/7_labels.png": truths[:2]}
-    Path("out/train/7_report.json").write_text('{"input": "7.jpg", "settings": {"gray": true}}')
+    assert not pair(Path("out"), [Path()]).unpaired_truths
+    report = json.loads((Path(__file__).parent / "format_1/a_report.json").read_text())
+    report |= {"input": "7.jpg", "settings": {"gray": True}}
+    Path("out/train/7_report.json").write_text(json.dumps(report))
     assert paired([], []) == {"train/7_labels.png": truths[2:]}
 
 
@@ -139,3 +142,9 @@ def test_subjects_with_one_file_name_pair_by_folder_and_never_by_chance(smmseg):
     results = [f"{folder}/t1_labels.nii.gz" for folder in "abc"]
     truths = [f"{folder}/t1_seg.nii.gz" for folder in "abd"]
     assert paired(results, truths) == {results[0]: truths[:1], results[1]: truths[1:2]}
+
+
+def test_a_photo_is_not_scored_as_labels(smmseg, save, stripes):
+    photo = np.random.default_rng(0).integers(0, 256, (*stripes.shape, 3), np.uint8)
+    run = smmseg("evaluate", save("photo.png", photo), save("truth.png", stripes))
+    assert run.refused("photo.png: not a label map", "colours")

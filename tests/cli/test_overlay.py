@@ -37,3 +37,17 @@ def test_missing_pixels_are_black_and_any_range_is_visible(gain):
     brightness = picture[0, 48::96].sum(axis=-1).astype(int)
     assert brightness[0] == 0
     assert (np.diff(brightness) > 50).all()
+
+
+def test_each_channel_gets_a_tile():
+    ramp, labels = np.tile(np.arange(8.0), (8, 1)), np.ones((8, 8), np.uint8)
+    first, second = np.hsplit(drawn([ramp, ramp[:, ::-1]], labels, channel_axis=0), 2)
+    assert np.array_equal(first[30:], second[30:, ::-1])
+    assert first[-1, 0].sum() < first[-1, -1].sum()
+
+
+def test_outlines_on_a_photo_are_white_beside_dark():
+    labels = np.repeat([[1, 1, 2, 2]], 4, axis=0)
+    row = drawn(np.full((3, 4, 4), 128, np.uint8), labels, channel_axis=0)[100].mean(axis=-1)
+    assert row[191] < 60
+    assert row[192] == 255

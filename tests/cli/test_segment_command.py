@@ -9,6 +9,8 @@ import numpy as np
 import PIL.Image
 import pytest
 
+from smmseg.io.records import Report, read_record
+
 OUT = Path("smmseg-out")
 
 
@@ -91,6 +93,9 @@ def test_a_mask_leaves_zeros(smmseg, noisy, save, stripes):
         (["a.png", "--mask", "empty.png"], ["a.png", "mask"]),
         (["a.png", "--mask", "flat.png"], ["flat.png", "5 x 5", "24 x 36"]),
         (["a.png", "-o", "labels.jpg"], ["labels.jpg", "JPEG"]),
+        (["a.png", "-o", "seg.nrrd"], ["seg.nrrd", ".nii.gz"]),
+        (["a.png", "--channel", "two.png", "empty.png"], ["empty.png", "quote"]),
+        (["a.png", "--atlas", "none*.png"], ["none*.png", "no such file"]),
         (["a.png", "-o", "a.png"], ["a.png", "is an input"]),
         (["a.png", "-o", "link.png"], ["link.png", "is an input"]),
         (["a.png", "--mask", "two.png", "-o", "two.png", "--overwrite"], ["is an input"]),
@@ -164,3 +169,50 @@ def test_an_atlas_of_label_maps_gives_the_priors(smmseg, noisy, save, stripes):
     assert smmseg("segment", noisy("t1.nii.gz"), *flags).code == 0
     assert np.array_equal(read(OUT / "t1_labels.nii.gz"), truth)
     assert smmseg("segment", "t1.nii.gz", *flags, "--priors=a0.nii.gz").refused("not both")
+
+
+def test_quoted_wildcards_give_the_other_files_in_order(smmseg, noisy):
+    for number in (1, 10, 2):
+        noisy(f"[x]/b{number}.png", number)
+    for pattern in ("*/b*.png", "{dir}/b*.png"):
+        assert smmseg("segment", "[x]/b1.png", "-k", 3, "--channel", pattern).code == 0
+        channels = json.loads((OUT / "b1_report.json").read_text())["companions"]["channels"]
+        assert [Path(name).name for name in channels] == ["b2.png", "b10.png"]
+
+
+def test_regions_are_counted_apart_from_the_classes(smmseg, noisy):
+    lines = smmseg("segment", noisy("a.png"), "-k", 3, "--regions", 2).out.splitlines()
+    assert "2 regions" in lines[0]
+    assert lines[1].split() == ["class", "pixels", "share", "fitted", "mean"]
+
+
+def test_each_option_without_effect_gets_a_note(smmseg, noisy):
+    flags = "--beta=12", "--mrf-size=5", "--resume", "--pattern=*.png"
+    run = smmseg("segment", noisy("a.png"), "-k", 3, "--method", "gmm", "-o", "r.png", *flags)
+    noted = [line.split()[0] for line in run.err.splitlines() if "is ignored" in line]
+    assert noted == [flag.split("=")[0] for flag in flags]
+    assert smmseg("segment", "a.png", "-k", 3, "--beta=12", "--resume").err == ""
+
+
+def test_the_ringing_of_a_jpeg_mask_stays_out(smmseg, noisy, save, stripes):
+    disc = np.hypot(*(np.indices(stripes.shape) - 12)) < 11
+    smmseg("segment", noisy("a.png"), "-k", 3, "--mask", save("m.jpg", np.uint8(disc) * 255))
+    assert np.array_equal(read(OUT / "a_labels.png") > 0, disc)
+
+
+@pytest.mark.parametrize("text", ['{"outputs": ["labels"]}', '{"sources": 3}', "[]", "{"])
+def test_a_foreign_report_is_kept_unless_overwritten(smmseg, noisy, text):
+    OUT.mkdir()
+    (OUT / "a_report.json").write_text(text)
+    assert smmseg("segment", noisy("a.png"), "-k", 3, "--resume").refused("--overwrite")
+    assert smmseg("segment", "a.png", "-k", 3, "--overwrite").code == 0
+
+
+def test_a_stored_report_of_format_1_is_still_read_and_its_fields_written(smmseg, noisy):
+    stored = Path(__file__).parent / "format_1" / "a_report.json"
+    report = read_record(stored, Report)
+    assert [each.pixels for each in report.classes] == [192, 288, 384]
+    assert report.outputs["labels"] == "a_labels.png"
+    smmseg("segment", noisy("a.png"), "-k", 3)
+    old, new = (json.loads(path.read_text()) for path in (stored, OUT / "a_report.json"))
+    assert old.keys() <= new.keys()

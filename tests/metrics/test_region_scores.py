@@ -10,6 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from skimage.metrics import variation_of_information
 
 from smmseg.errors import InputError, SettingsError
+from smmseg.image import Image
 from smmseg.metrics import Match, evaluate, pooled
 
 label_maps = arrays(np.uint8, (4, 5), elements=st.integers(0, 4), fill=st.nothing())
@@ -80,8 +81,8 @@ def test_pooling_weights_covering_by_annotator_and_the_rest_by_image():
     ("truths", "options", "message"),
     [
         ([np.ones((2, 3))], {}, "the truth has shape"),
-        ([np.full((2, 2), 0.5)], {}, "not whole numbers"),
-        ([np.full((2, 2), np.nan)], {}, "not whole numbers"),
+        ([np.full((2, 2), 0.5)], {}, "not a label map"),
+        ([np.full((2, 2), np.nan)], {}, "not a label map"),
         ([], {}, "no truth"),
         ([np.zeros((2, 2))], {"mask": "truth"}, "no pixel"),
         ([np.ones((2, 2))], {"mask": np.ones(4)}, "the mask has shape"),
@@ -112,3 +113,10 @@ def test_scores_equal_the_berkeley_benchmark(data):
         assert (scores.pri, scores.vi, scores.covering) == pytest.approx(
             (pri, vi, coverings[level]), abs=2e-5
         )
+
+
+def test_images_score_as_their_arrays_do():
+    arrays = np.random.default_rng(0).integers(0, 3, (3, 6, 7))
+    labels, truth, mask = map(Image.from_array, arrays)
+    expected = evaluate(arrays[0], arrays[1], mask=arrays[2])
+    assert evaluate(labels, truth, mask=mask) == evaluate(labels, [truth], mask=mask) == expected

@@ -49,3 +49,12 @@ def test_the_common_box_is_covered_and_takes_much_of_the_overlap(plane, degrees,
 def test_images_that_do_not_meet_have_no_common_box(plane):
     grid = Geometry(plane.shape, (1, 1))
     assert common_box(grid, [(grid, Transform(plane.motion(0, 200, 0)))]) is None
+
+
+def test_a_pair_gets_larger_panels_than_a_series(plane):
+    sheets = [
+        before_and_after([Image.from_array(plane.view())] * n, listing([np.eye(3)] * n))
+        for n in (2, 5)
+    ]
+    pair, series = (sheet.geometry.shape for sheet in sheets)
+    assert pair[0] > series[0]  # One row against two.

@@ -113,3 +113,18 @@ def test_unusable_input_gets_one_line(smmseg, trio, arguments, words):
     tifffile.imwrite("small.tif", np.ones((9, 9), "u1"))
     assert smmseg("apply", *arguments).refused(words)
     assert list(OUT.iterdir()) == [STORED]
+
+
+@pytest.mark.parametrize("dtype", ["u2", "f4"])
+def test_a_plain_label_map_is_not_interpolated_unless_asked(smmseg, trio, dtype):
+    smmseg("register", *trio)
+    tifffile.imwrite("drawn.tif", regions(tifffile.imread("b.tif")).astype(dtype))
+    command = "apply", STORED, "drawn.tif", "--as", "b.tif", "-o", "moved.tif"
+    assert "--no-labels" in smmseg(*command).err
+    assert set(np.unique(tifffile.imread("moved.tif"))) == {0, 7, 300}
+    assert smmseg(*command, "--no-labels").err == ""
+    assert len(np.unique(tifffile.imread("moved.tif"))) > 50
+    tifffile.imwrite("drawn.tif", tifffile.imread("b.tif").round().astype(dtype))
+    assert smmseg(*command).err == ""
+    tifffile.imwrite("drawn.tif", tifffile.imread("b.tif") / 1e5)
+    assert smmseg(*command).err == ""

@@ -167,7 +167,7 @@ def test_a_rerun_replaces_its_results_and_keeps_those_of_another_ensemble(smmseg
     assert smmseg("register", "a.tif", "c.tif").refused("--overwrite")
     assert stored() == before
     assert smmseg("register", "a.tif", "c.tif", "--overwrite").code == 0
-    assert {"b_registered.tif", "c_registered.tif"} < set(names())
+    assert {"b_registered.tif", "c_registered.tif"} & set(names()) == {"c_registered.tif"}
 
 
 def test_an_input_is_never_replaced(smmseg, trio):
@@ -232,3 +232,15 @@ def test_a_full_disk_leaves_the_earlier_results_as_they_were(smmseg, trio):
     )
     assert (run.returncode, run.stderr.count("\n")) == (2, 1)
     assert {path: path.read_bytes() for path in OUT.iterdir()} == before
+
+
+def test_the_summary_names_the_model_and_the_files_within_80_columns(smmseg, trio):
+    folder = Path("a long folder name" * 5)
+    folder.mkdir()
+    lines = smmseg(
+        "register", *(Path(name).rename(folder / name) for name in trio)
+    ).out.splitlines()
+    assert max(map(len, lines)) <= 80
+    assert "3 of 3 registered with the rigid model." in lines
+    assert lines[-2:] == ["  *_registered.tif (3 files)", "  before_after.png"]
+    assert smmseg("register", folder).refused(f"smmseg register '{folder}'/*.tif")

@@ -108,3 +108,9 @@ def test_the_frames_of_a_registered_file_are_scored_in_order(smmseg, trio):
     )
     assert [image["name"] for image in scores["images"]] == ["series.tif #1", "series.tif #3"]
     assert scores["err"] < 0.05
+
+
+def test_a_folder_stands_for_its_transforms(smmseg, trio):
+    smmseg("register", *trio, "--transforms-only")
+    header = smmseg("evaluate", "smmseg-out", "smmseg-out/transforms.json").out.splitlines()[0]
+    assert header.endswith("over 3 px off  passed by register")

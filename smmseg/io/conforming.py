@@ -1,7 +1,5 @@
-"""Bring an image onto another grid of the same pixels, or cut a part out of its own."""
+"""Bring an image onto another grid of the same pixels."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -10,7 +8,7 @@ import numpy as np
 from smmseg.errors import InputError
 from smmseg.image import Array, Geometry, Image
 from smmseg.io.headers import NiftiHeader, TiffHeader
-from smmseg.io.raster import Raster
+from smmseg.io.raster import rearranged
 
 _TOLERANCE = 0.05  # In pixels, at the grid's corners.
 _SPACING_TOLERANCE = 1e-3
@@ -33,30 +31,9 @@ def conform(other: Image, geometry: Geometry, name: object = "it") -> Image:
         )
     axes, steps = order
     flips: Any = (..., *(slice(None, None, step) for step in steps))
-    return _moved(
+    return rearranged(
         other, lambda array: array.transpose(0, 1, *(a + 2 for a in axes))[flips], geometry
     )
-
-
-def crop(image: Image, box: Sequence[slice]) -> Image:
-    """Return the pixels in a box of one slice for each axis, still at their place in the world."""
-    grid = image.geometry
-    spans = [range(size)[part] for size, part in zip(grid.shape, box, strict=True)]
-    start = [span.start for span in spans]
-    world, header = grid.world, grid.header
-    if world is not None:
-        world = world.copy()
-        world[:, 3] += world[:, : len(start)] @ start
-    if isinstance(header, TiffHeader):
-        header = header.starting_at(*start[-2:])
-    part = replace(grid, shape=tuple(map(len, spans)), world=world, header=header)
-    return _moved(image, lambda array: array[:, :, *box], part)
-
-
-def _moved(image: Image, move: Callable[[Array], Array], geometry: Geometry) -> Image:
-    raster = Raster.of(image).rearranged(move, geometry)
-    valid = None if raster.valid is None else raster.valid[0, 0]
-    return Image(raster.values[0], geometry, valid, image.colour)
 
 
 def _matching_axes(source: Geometry, target: Geometry) -> tuple[list[int], list[int]] | None:
