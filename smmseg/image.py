@@ -95,7 +95,7 @@ class Image:
                 f"pixels must be real numbers, not {array.dtype}; read_image opens files"
             )
         stacked = array[None] if channel_axis is None else np.moveaxis(array, channel_axis, 0)
-        values, grid = np.ma.getdata(stacked, subok=False), stacked.shape[1:]
+        values, grid = np.asarray(stacked), stacked.shape[1:]
         if len(grid) not in (2, 3) or not values.size:
             raise InputError(f"an image needs a 2-D or 3-D grid of pixels, not shape {array.shape}")
         matrix = None if world is None else np.asarray(world, float)
@@ -109,7 +109,7 @@ class Image:
         unit = None if matrix is None else "mm"
         geometry = Geometry(grid, tuple(map(float, spacing)), unit, matrix)
         image = cls(values, geometry, colour=len(values) == 3 if colour is None else colour)
-        if np.ma.is_masked(stacked):
+        if hasattr(stacked, "mask"):
             image = image.masked(~np.ma.getmaskarray(stacked).any(axis=0))
         return image.finite()
 

@@ -1,7 +1,7 @@
 """Whether two images are in register, judged apart from the cost that aligned them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,9 +41,13 @@ class Agreement:
         return fits and self.evidence >= evidence
 
 
-def agreement(pair: Sequence[Pyramid], pose: Array) -> Agreement:
-    """Return the agreement of two images at a pose, from as few points as settle it."""
+def agreement(pair: Sequence[Pyramid], pose: Array, pixel: float = np.inf) -> Agreement:
+    """Return the agreement of two images at a pose, from as few points as settle it.
+
+    It is judged at a middle resolution, or at that of `pixel` if that is finer.
+    """
     view = View.of_pair(pair, pose, MIDDLE[pair[0].dims])
+    view = replace(view, pixel=min(view.pixel, pixel))
     for count in PATCHES:
         try:
             evidence, score = _best_correlation(view, view.patches(count * SIDE ** pair[0].dims))

@@ -1,19 +1,20 @@
 """`register`: from images to transforms and verdicts."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import chain, count
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from smmseg.errors import InputError
-from smmseg.image import Array, Image, as_image
+from smmseg.image import Array, Image, as_image, plain
 from smmseg.parallel import serial_blas, thread_map
 from smmseg.registration.forest import Forest
 from smmseg.registration.groups import fit_groups
 from smmseg.registration.linking import link_by_search, link_in_place, pairs_to_try
 from smmseg.registration.pyramid import Pyramid
-from smmseg.registration.result import Registration
+from smmseg.registration.result import Registration, Verdict
+from smmseg.registration.sampling import is_large
 from smmseg.registration.spaces import physical_spaces, transforms
 from smmseg.registration.verdicts import confirm, verdicts
 from smmseg.settings import RegisterSettings
@@ -25,7 +26,7 @@ def register(
     settings: RegisterSettings | None = None,
     *,
     reference: int = 0,
-    mask: ArrayLike | None = None,
+    mask: Image | ArrayLike | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Registration:
     """Find the motion between the images of an ensemble, and whether each one registered.
@@ -49,34 +50,64 @@ def register(
     spaces = physical_spaces([image.geometry for image in ensemble])
     series = len(ensemble) > settings.group_size
     pyramids = _pyramids(ensemble, spaces, settings, keep_order=series or not settings.search)
-    # A mask says where to compare, so every image is first compared with the one that has it.
-    rounds = pairs_to_try(list(pyramids), series, hub=None if mask is None else reference)
-    report, done, total = progress or (lambda *_: None), count(1), 2 * len(ensemble) - 1
-
-    def advance() -> None:
-        report(next(done), total)
-
-    linked = Forest(pyramids, advance)
-    if settings.search and pyramids:
-        link_by_search(linked, pyramids, rounds, settings.model)
-    else:
-        link_in_place(linked, pyramids)
-
-    poses, tree = {}, []
-    if members := linked.main(reference):
-        anchored = series or mask is not None or settings.method == "nmi"
-        tree = linked.walk(reference if anchored and reference in members else members[0])
-        poses = fit_groups(pyramids, tree, settings, advance)
-
-    pairs = chain((link.pair for link in tree), *rounds)
-    confirmed = confirm(pyramids, poses, pairs, settings.model)
-    report(total, total)
-    judged = verdicts(len(ensemble), reference, linked, confirmed)
+    hub, report = None if mask is None else reference, progress or (lambda *_: None)
+    plan = _Plan(len(ensemble), reference, hub, settings, report)
+    poses, judged = plan.attempt(pyramids)
+    if _passed(judged) < len(pyramids) and settings.search and is_large([*pyramids.values()]):
+        again = plan.attempt({image: each.by_texture() for image, each in pyramids.items()})
+        if _passed(again[1]) > _passed(judged):
+            poses, judged = again
     return Registration(transforms(poses, spaces, reference), judged, reference, settings)
 
 
+@dataclass(frozen=True)
+class _Plan:
+    """One ensemble's registration, which can be attempted on different pyramids.
+
+    Attributes:
+        hub: The image with a mask. It says where to compare, so all are first compared with it.
+    """
+
+    images: int
+    reference: int
+    hub: int | None
+    settings: RegisterSettings
+    report: Callable[[int, int], None]
+
+    def attempt(self, pyramids: dict[int, Pyramid]) -> tuple[dict[int, Array], tuple[Verdict, ...]]:
+        """Link the images, fit them, and judge them. Return their poses and verdicts."""
+        settings, reference = self.settings, self.reference
+        series = self.images > settings.group_size
+        rounds = pairs_to_try(list(pyramids), series, self.hub)
+        done, total = count(1), 2 * self.images - 1
+
+        def advance() -> None:
+            self.report(next(done), total)
+
+        linked = Forest(pyramids, advance)
+        if settings.search and pyramids:
+            link_by_search(linked, pyramids, rounds, settings.model)
+        else:
+            link_in_place(linked, pyramids)
+
+        poses, tree = {}, []
+        if members := linked.main(reference):
+            anchored = series or self.hub is not None or settings.method == "nmi"
+            tree = linked.walk(reference if anchored and reference in members else members[0])
+            poses = fit_groups(pyramids, tree, settings, advance)
+
+        pairs = chain((link.pair for link in tree), *rounds)
+        confirmed = confirm(pyramids, poses, pairs, settings.model)
+        self.report(total, total)
+        return poses, verdicts(self.images, reference, linked, confirmed)
+
+
+def _passed(judged: Sequence[Verdict]) -> int:
+    return sum(verdict.ok for verdict in judged)
+
+
 def _checked(
-    images: Sequence[Image | ArrayLike], reference: int, mask: ArrayLike | None
+    images: Sequence[Image | ArrayLike], reference: int, mask: Image | ArrayLike | None
 ) -> list[Image]:
     ensemble = [as_image(image) for image in images]
     if len(ensemble) < 2:
@@ -85,7 +116,7 @@ def _checked(
         raise InputError("2-D and 3-D images cannot be registered together")
     if not 0 <= reference < len(ensemble):
         raise InputError(f"the reference must be from 0 to {len(ensemble) - 1}, not {reference}")
-    if mask is not None and not np.any(mask):
+    if mask is not None and not plain(mask).any():
         raise InputError("the mask is empty")
     ensemble[reference] = ensemble[reference].masked(mask)
     return ensemble

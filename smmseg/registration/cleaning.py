@@ -32,7 +32,7 @@ def despeckled(values: Array, valid: Mask | None) -> Array:
     step = (slice(None, None, int((values.size / SURVEY) ** (1 / (values.ndim - 1))) or 1),)
     survey = values[step * (values.ndim - 1)].reshape(-1, values.shape[-1]).astype(np.float32)
     # Where there are few grey levels, as in a count of photons, a lone step up is signal.
-    gaps = np.diff(np.unique(survey))
+    gaps = np.diff(np.unique_counts(survey).values)  # Plain `unique` imports all of numpy.ma.
     if len(gaps) >= FEW_LEVELS and (levels := _salt_and_pepper(survey)):
         hit = np.isin(values, levels)
         crowds = Window.box([1] * values.ndim).sum(hit.view(np.uint8))

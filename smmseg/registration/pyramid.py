@@ -7,7 +7,8 @@ pose is the homogeneous matrix from the space that an ensemble shares to one ima
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +21,7 @@ from smmseg.registration.spline import spline
 from smmseg.registration.transform import mapped
 
 SHORTEST = 8  # No axis of a level is shorter than this.
+TEXTURE_LEVEL = 2  # The halvings from which `by_texture` differs.
 WELL_KNOWN = 0.75  # A pixel is usable with this share of the usual number of valid neighbours.
 
 
@@ -65,7 +67,7 @@ class Level:
 
     def edges_at(self, pose: Array, points: Array) -> Array:
         """Return the size of the gradient around each of the shared (dims, N) points."""
-        return self._edges.take(self._nearest(mapped(self.to_index @ pose, points)))
+        return self.edges.take(self._nearest(mapped(self.to_index @ pose, points)))
 
     def halved(self, axes: Array) -> Level:
         """Return the level with half the pixels along the axes marked True."""
@@ -78,7 +80,8 @@ class Level:
         return Level(filled(means, weights > 0)[0], weights >= 0.5 * weights.max(), to_space)
 
     @cached_property
-    def _edges(self) -> Array:
+    def edges(self) -> Array:
+        """The size of the gradient around each pixel."""
         slopes = np.gradient(self.values.astype(np.float32, copy=False))
         energy = sum(slope * slope for slope in slopes)
         known = energy if self.usable is None else energy * self.usable
@@ -130,12 +133,23 @@ class Pyramid:
         self.blank = not known.size or bool(known.min() == known.max())
         self._most_halvings = np.log2(finest.shape / SHORTEST).astype(int)
         self._levels = {(0,) * self.dims: finest}
+        self._textured = False
 
     def level(self, pixel: float, pose: Array | None = None) -> Level:
         """Return the level whose pixels are nearest in size to `pixel`, seen through a pose."""
         own = pixel if pose is None else pixel * magnification(pose)
         halvings = np.rint(np.log2(own / self.finest.spacing)).astype(int)
         return self._level(np.minimum(np.maximum(halvings, 0), self._most_halvings))
+
+    def by_texture(self) -> Pyramid:
+        """Return the pyramid whose coarse levels hold the density of edges, not mean intensity.
+
+        In a large scene of fine grain, unlike bands can have unrelated means. Their edges still
+        crowd in the same places.
+        """
+        textured = copy(self)
+        textured._levels, textured._textured = {(0,) * self.dims: self.finest}, True
+        return textured
 
     def fingerprint(self) -> float:
         """Return a number that tells images apart whatever their units: a thumbnail's skewness."""
@@ -145,7 +159,10 @@ class Pyramid:
     def _level(self, halvings: Array) -> Level:
         key = tuple(halvings.tolist())
         if key not in self._levels:
-            self._levels[key] = self._level(np.maximum(halvings - 1, 0)).halved(halvings > 0)
+            finer = self._level(np.maximum(halvings - 1, 0))
+            if self._textured and max(key) == TEXTURE_LEVEL:
+                finer = replace(finer, values=finer.edges)
+            self._levels[key] = finer.halved(halvings > 0)
         return self._levels[key]
 
 

@@ -136,6 +136,12 @@ class View:
         return np.asarray((edges / edges.mean(axis=1, keepdims=True)).sum(axis=0) ** 2)
 
 
+def is_large(pyramids: Sequence[Pyramid]) -> bool:
+    """Return whether the images hold much more detail than the search and the verdicts see."""
+    finest = max(pyramid.finest.spacing.min() for pyramid in pyramids)
+    return bool(pixel_for(pyramids, MIDDLE[pyramids[0].dims]) > 3 * finest)
+
+
 def centred(fields: Array, valid: Mask) -> Array:
     """Subtract each patch's mean from (..., S·P) fields, in place, and zero invalid points.
 

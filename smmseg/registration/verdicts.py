@@ -11,12 +11,15 @@ from smmseg.registration.forest import Forest, Link, Pair
 from smmseg.registration.matching import match_blocks
 from smmseg.registration.pyramid import Pyramid
 from smmseg.registration.result import Verdict
-from smmseg.registration.sampling import View
+from smmseg.registration.sampling import View, is_large
+from smmseg.registration.schedule import refine
 from smmseg.registration.search import SWEEPS
 from smmseg.registration.transform import mapped
+from smmseg.settings import RegisterSettings
 from smmseg.settings.registration import MotionModel
 
 CLEARLY_BETTER = 1.3  # A ratio of scores.
+QUICK_AFFINE = RegisterSettings(model="affine", samples=8000)
 
 
 def confirm(
@@ -32,23 +35,27 @@ def confirm(
         pose = poses[pair[1]] @ np.linalg.inv(poses[pair[0]])
         found = agreement(images, pose)
         if model != "affine" and found.holds():
-            found = replace(found, misfit=_misfit(images, pose, found))
+            found = replace(found, misfit=_misfit(images, pose))
         forest.offer(Link(pair, pose, found), CREDIBLE)
     return forest
 
 
-def _misfit(pair: Sequence[Pyramid], pose: Array, found: Agreement) -> float:
+def _misfit(pair: Sequence[Pyramid], pose: Array) -> float:
     """Return the distance in pixels to an affine pose that is clearly better, or else 0."""
     sweep = SWEEPS[pair[0].dims][0]
     freer = match_blocks(pair, pose, sweep.matches[-1], "affine", sweep.faint)
+    if is_large(pair):  # A few pixels are lost on the blocks of a thumbnail.
+        first, second = refine(pair, np.array([np.eye(len(pose)), freer]), QUICK_AFFINE)
+        freer = second @ np.linalg.inv(first)
     view = View.of_pair(pair, pose, sweep.matches[-1])
     points = view.lattice(500).points().reshape(pair[0].dims, -1)
     points = points[:, view.covers(points).all(axis=0)]
     distance = np.linalg.norm(mapped(np.linalg.solve(pose, freer), points) - points, axis=0).mean()
     pixels = float(distance / max(pyramid.finest.spacing.min() for pyramid in pair))
-    if pixels > LARGEST_MISFIT and agreement(pair, freer).score > CLEARLY_BETTER * found.score:
-        return pixels
-    return 0.0
+    if pixels <= LARGEST_MISFIT:
+        return 0.0
+    ours, theirs = (agreement(pair, each, pixel=distance / 4).score for each in (pose, freer))
+    return pixels if theirs > CLEARLY_BETTER * ours else 0.0
 
 
 def verdicts(count: int, reference: int, linked: Forest, confirmed: Forest) -> tuple[Verdict, ...]:

@@ -1,6 +1,5 @@
 """Which pixels are segmented."""
 
-
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -5,7 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from planted import ensemble, err, render, turn, worst
+from scipy import ndimage
 
+from sample_data import scenes
+from smmseg import Image
 from smmseg.registration import Transform, register
 from smmseg.settings import RegisterSettings
 
@@ -91,3 +94,24 @@ def test_scraps_of_noise_are_flagged_without_an_error(shapes, missing, method, s
     rng = np.random.default_rng(0)
     images = [np.where(rng.random(s) < missing, np.nan, rng.random(s)) for s in shapes]
     assert not register(images, RegisterSettings(method=method, search=search)).verdicts[1].ok
+
+
+@pytest.fixture(scope="module")
+def grainy():
+    """Large bands of fine grain, whose local means have next to nothing in common."""
+    field = scenes.smooth_noise(np.random.default_rng(0), (900, 900), grain=2)
+    return [field, np.cos(2 * field)]
+
+
+def test_a_large_scene_of_fine_grain_locks_on_by_its_texture(grainy):
+    images, moves = scenes.displaced(
+        np.random.default_rng(0), grainy, scenes.Motion("rigid", 4, 15), (40, 40)
+    )
+    result = register(images)
+    assert flags(result) == [True, True]
+    assert err(result.transforms[1], Transform(moves[1]), Image.from_array(images[0])) < 0.5
+
+
+def test_a_misfit_of_a_few_pixels_is_seen_in_a_large_image(grainy):
+    stretched = ndimage.affine_transform(grainy[0], np.diag([1.02, 1]), mode="mirror")
+    assert "freer model" in register([grainy[0], stretched]).verdicts[1].reason
