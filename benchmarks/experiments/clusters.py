@@ -57,7 +57,7 @@ def _errors(result: Segmentation, truth: Array) -> tuple[float, float]:
 
 
 def _plot(path: Path, image: Image, results: dict[str, Segmentation]) -> None:
-    figure = Figure(figsize=(2.6 * len(results), 3), layout="constrained")
+    figure = Figure(figsize=(2.6 * len(results), 3.3), layout="constrained")
     plane = np.mgrid[-4:10:150j, -4:12:150j]
     panels = figure.subplots(1, len(results), sharey=True)
     for panel, (name, result) in zip(panels, results.items(), strict=True):

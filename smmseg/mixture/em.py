@@ -7,12 +7,14 @@ from typing import Self
 import numpy as np
 
 from smmseg.image import Array
-from smmseg.mixture.components import Components, Moments
+from smmseg.mixture.components import Components, Moments, Residuals
 from smmseg.mixture.pixels import Pixels, Slab
 from smmseg.mixture.priors import MarkovField, Prior, Proportions
 from smmseg.mixture.template import Template
 
 LOG_RATIO_FLOOR = -75  # A class this far below the best is out. Lower gives slow denormals.
+
+Memo = dict[int, tuple[Array, Array]]  # `_densities`, by the first index of their slab.
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,43 +82,55 @@ class Fit:
         return value
 
 
-def expect(pixels: Pixels, mixture: Mixture, model: Model) -> Expectation:
-    """Compute the posteriors of equation 17 and, in the same pass, the M-step's sums."""
+def expect(pixels: Pixels, mixture: Mixture, model: Model, memo: Memo | None = None) -> Expectation:
+    """Compute the posteriors of equation 17 and, in the same pass, the M-step's sums.
+
+    Frozen components give the same densities every time, so a `memo` can keep them between calls.
+    """
     components, template = mixture.components, model.template
     posteriors = np.empty((len(components), *pixels.grid), np.float32)
     priors = np.broadcast_to(mixture.priors, posteriors.shape)
+    kept = {} if memo is None else memo
 
     def visit(slab: Slab) -> tuple[float, Moments | None]:
-        residuals = components.at(pixels.values[:, slab.padded])
-        scores = residuals.log_densities()
-        if template:
-            scores = template.pool(scores, pixels, slab)
-        best = scores.max(axis=0)
-        scores -= best
-        joint = np.exp(np.maximum(scores, LOG_RATIO_FLOOR, out=scores), out=scores)
-        joint *= priors[:, slab.own]
-        if pixels.atlas is not None:
-            joint *= pixels.atlas[:, slab.own]
-        evidence = joint.sum(axis=0)
-        weights = posteriors[:, slab.own]
-        np.multiply(joint, pixels.clear_invalid(1 / evidence, slab.own), out=weights)
-        log_evidence = float(pixels.clear_invalid(np.log(evidence) + best, slab.own).sum())
-        if model.frozen:
+        residuals = None
+        if (densities := kept.get(slab.own.start)) is None:
+            residuals = components.at(pixels.values[:, slab.padded])
+            densities = _densities(residuals, pixels, slab, template)
+        if model.frozen and memo is not None:
+            memo[slab.own.start] = densities
+        ratios, log_best = densities
+        z = np.multiply(ratios, priors[:, slab.own], out=posteriors[:, slab.own])
+        evidence = z.sum(axis=0)
+        z *= pixels.clear_invalid(1 / evidence, slab.own)
+        log_evidence = float(pixels.clear_invalid(np.log(evidence) + log_best, slab.own).sum())
+        if model.frozen or residuals is None:
             return log_evidence, None
-        if template:
-            weights = template.weights(weights, pixels, slab)
-        return log_evidence, residuals.moments(weights)
+        return log_evidence, residuals.moments(template.weights(z, pixels, slab) if template else z)
 
     if template:
-        pixels.normaliser(template.window)
+        pixels.normaliser(template.window)  # Made once here, not by every thread.
     parts = pixels.map(visit, components.means.size, template.window.reach if template else 0)
     log_evidences, moments = zip(*parts, strict=True)
-    totals = (
-        None
-        if model.frozen
-        else Moments(*(np.sum(sums, axis=0) for sums in zip(*moments, strict=True)))
-    )
+    totals = None
+    if not model.frozen:
+        totals = Moments(*(np.sum(sums, axis=0) for sums in zip(*moments, strict=True)))
     return Expectation(posteriors, totals, sum(log_evidences) / max(pixels.count, 1))
+
+
+def _densities(
+    residuals: Residuals, pixels: Pixels, slab: Slab, template: Template | None
+) -> tuple[Array, Array]:
+    """Return a slab's pooled densities as ratios to each pixel's largest, and the log of that."""
+    scores = residuals.log_densities()
+    if template:
+        scores = template.pool(scores, pixels, slab)
+    log_best = scores.max(axis=0)
+    ratios = scores - log_best
+    np.exp(np.maximum(ratios, LOG_RATIO_FLOOR, out=ratios), out=ratios)
+    if pixels.atlas is not None:
+        ratios *= pixels.atlas[:, slab.own]
+    return ratios, log_best
 
 
 def maximise(pixels: Pixels, mixture: Mixture, expectation: Expectation, model: Model) -> Mixture:
@@ -143,9 +157,10 @@ def fit(
     the share `tolerance` of the pixels' probability has changed class.
     """
     history: list[float] = []
+    memo: Memo = {}
     previous = None
     while True:
-        expectation = expect(pixels, mixture, model)
+        expectation = expect(pixels, mixture, model, memo)
         history.append(expectation.log_likelihood)
         if on_iteration:
             on_iteration(len(history))

@@ -41,7 +41,7 @@ class TemplateMean:
         def mean(slab: Slab) -> Array:
             return pixels.mean(self.window, posteriors[:, slab.padded], slab) + PRIOR_FLOOR
 
-        pixels.normaliser(self.window)
+        pixels.normaliser(self.window)  # Made once here, not by every thread.
         return pixels.assemble(mean, len(posteriors), self.window.reach)
 
 
@@ -60,7 +60,7 @@ class MarkovField:
                 posteriors[:, slab.own], self._factors(posteriors, priors, pixels, slab)
             )
 
-        pixels.normaliser(self.window)
+        pixels.normaliser(self.window)  # Made once here, not by every thread.
         return pixels.assemble(updated, len(posteriors), self.window.reach)
 
     def log_prior(self, posteriors: Array, priors: Array, pixels: Pixels) -> float:
