@@ -12,16 +12,16 @@ demo: $(VENV)/installed  ## Set everything up, then segment and register the sam
 	$(BIN)/smmseg register sample_data/bands/*.tif --model affine
 	$(BIN)/smmseg evaluate smmseg-out/transforms.json sample_data/bands/truth.json
 
-test: $(VENV)/installed
+test: $(VENV)/tools
 	$(BIN)/pytest
 
-lint: $(VENV)/installed
+lint: $(VENV)/tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-format: $(VENV)/installed
+format: $(VENV)/tools
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
@@ -45,6 +45,10 @@ generated: $(VENV)/installed  ## Rewrite the samples, the settings reference and
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/tools: $(VENV)/installed
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@
 
