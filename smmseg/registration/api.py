@@ -12,6 +12,7 @@ from smmseg.parallel import serial_blas, thread_map
 from smmseg.registration.forest import Forest
 from smmseg.registration.groups import fit_groups
 from smmseg.registration.linking import link_by_search, link_in_place, pairs_to_try
+from smmseg.registration.overlays import without_overlays
 from smmseg.registration.pyramid import Pyramid
 from smmseg.registration.result import Registration, Verdict
 from smmseg.registration.sampling import is_large
@@ -32,7 +33,7 @@ def register(
     """Find the motion between the images of an ensemble, and whether each one registered.
 
     If the reference matches nothing, it is flagged and the others are still aligned with each
-    other, where the first of them lies.
+    other, where the first of them lies. With a mask they are flagged instead.
 
     Args:
         images: All 2-D or all 3-D. They may differ in size, type, channels and resolution. Give
@@ -47,6 +48,9 @@ def register(
     """
     settings = RegisterSettings.or_defaults(settings)
     ensemble = _checked(images, reference, mask)
+    if settings.despeckle:
+        ensemble = without_overlays(ensemble)
+    ensemble[reference] = ensemble[reference].masked(mask)
     spaces = physical_spaces([image.geometry for image in ensemble])
     series = len(ensemble) > settings.group_size
     pyramids = _pyramids(ensemble, spaces, settings, keep_order=series or not settings.search)
@@ -91,15 +95,16 @@ class _Plan:
             link_in_place(linked, pyramids)
 
         poses, tree = {}, []
-        if members := linked.main(reference):
-            anchored = series or self.hub is not None or settings.method == "nmi"
+        members, masked = linked.main(reference), self.hub is not None
+        if members and (reference in members or not masked):
+            anchored = series or masked or settings.method == "nmi"
             tree = linked.walk(reference if anchored and reference in members else members[0])
             poses = fit_groups(pyramids, tree, settings, advance)
 
         pairs = chain((link.pair for link in tree), *rounds)
         confirmed = confirm(pyramids, poses, pairs, settings.model)
         self.report(total, total)
-        return poses, verdicts(self.images, reference, linked, confirmed)
+        return poses, verdicts(self.images, reference, linked, confirmed, masked)
 
 
 def _passed(judged: Sequence[Verdict]) -> int:
@@ -118,7 +123,6 @@ def _checked(
         raise InputError(f"the reference must be from 0 to {len(ensemble) - 1}, not {reference}")
     if mask is not None and not plain(mask).any():
         raise InputError("the mask is empty")
-    ensemble[reference] = ensemble[reference].masked(mask)
     return ensemble
 
 

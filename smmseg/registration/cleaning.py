@@ -9,6 +9,7 @@ NEIGHBOURS = (0.5, 0.05)  # Reaches as far into a hole as a spline at its edge d
 IMPULSE_SHARE = 0.002  # Fewer isolated extremes than this are taken to be detail.
 SPIKE = 6  # A hot pixel stands out by so many times the mean step between pixels.
 FEW_LEVELS = 16
+WILD = 100  # Values are clipped at so many times the usual range beyond it.
 SURVEY = 1 << 14  # Pixels looked at to judge the noise.
 
 
@@ -17,11 +18,24 @@ def standardised(values: Array, valid: Mask | None) -> Array:
     if values.dtype.kind in "iu" and values.itemsize <= 2:
         return np.ascontiguousarray(values)
     known = values if valid is None else values[valid]
-    low, high = float(known.min()), float(known.max())
+    least, most = float(known.min()), float(known.max())
+    low, high = _tame_range(known, least, most)
     finite = values if valid is None else np.where(valid, values, low)
-    shifted = np.subtract(finite, low, dtype=np.result_type(values, np.float32), order="C")
+    if (low, high) != (least, most) or high - low > float(np.finfo(np.float32).max):
+        finite = finite.astype(float).clip(low, high)
+    shifted = np.subtract(finite, low, dtype=np.result_type(finite, np.float32), order="C")
     shifted /= high - low or 1
     return shifted.astype(np.float32, copy=False)
+
+
+def _tame_range(known: Array, least: float, most: float) -> tuple[float, float]:
+    """Return the range without wild values. One counts once, however many pixels hold it."""
+    levels = np.unique_counts(known.flat[:: known.size // (SURVEY // 4) | 1]).values
+    if len(levels) < FEW_LEVELS:
+        return least, most
+    tail = 2 + len(levels) // 500
+    low, high = float(levels[tail]), float(levels[-1 - tail])
+    return max(least, low - WILD * (high - low)), min(most, high + WILD * (high - low))
 
 
 def despeckled(values: Array, valid: Mask | None) -> Array:

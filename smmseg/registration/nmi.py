@@ -5,7 +5,7 @@ import numpy as np
 from smmseg.image import Array
 from smmseg.registration.ensemble import FEWEST_POINTS, Alignment, Effort
 from smmseg.registration.motion import Motion
-from smmseg.registration.sampling import NoOverlapError, View, scattered
+from smmseg.registration.sampling import NoOverlapError, View
 from smmseg.registration.spline import basis
 from smmseg.settings import RegisterSettings
 
@@ -16,10 +16,7 @@ FIRST_STEP = 0.5  # In pixels.
 
 def align_by_nmi(view: View, settings: RegisterSettings, effort: Effort) -> Alignment:
     """Move the second image of a view uphill, by steps that halve whenever they turn back."""
-    dims = view.pyramids[0].dims
-    lattice = view.lattice(2 * effort.samples)
-    points = lattice.points().reshape(dims, -1)
-    points += lattice.matrix[:-1, :-1] @ (scattered(*points.shape) - 0.5)
+    points = view.lattice(2 * effort.samples).jittered()
     motion, poses = Motion.at(points, settings.model), view.poses.copy()
     fixed, _, inside = view.levels[0].sample(poses[0], points)
     length, last = FIRST_STEP, np.zeros(len(motion.generators))

@@ -13,6 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
+from smmseg.crop import Crop
 from smmseg.image import Array, Image, Mask
 from smmseg.mixture import Window
 from smmseg.registration.cleaning import despeckled, filled, standardised
@@ -33,11 +34,13 @@ class Level:
         values: Shape grid, finite everywhere.
         usable: Shape grid, False in and beside holes. None when there are none.
         to_space: The homogeneous matrix from array indices to physical space.
+        margins: The padding at both ends of each axis. Only axes too thin to halve have any.
     """
 
     values: Array
     usable: Mask | None
     to_space: Array
+    margins: Array
 
     @cached_property
     def to_index(self) -> Array:
@@ -53,6 +56,12 @@ class Level:
     def spacing(self) -> Array:
         """The physical distance between pixels along each array axis."""
         return np.asarray(np.linalg.norm(self.to_space[:-1, :-1], axis=0))
+
+    @cached_property
+    def span(self) -> Array:
+        """The lowest and the highest indices at which samples can be valid, shape (2, dims)."""
+        low = np.maximum(self.margins - 0.5, 1)
+        return np.array([low, self.shape - 1 - low])
 
     def sample(self, pose: Array, points: Array) -> tuple[Array, Array, Mask]:
         """Return values (N,), gradients (dims, N) and validity (N,) at shared (dims, N) points."""
@@ -74,10 +83,11 @@ class Level:
         factors = np.where(axes, 2, 1)
         to_space = self.to_space @ affine(np.diag(factors), (factors - 1) / 2)
         if self.usable is None:
-            return Level(_halved(self.values, axes), None, to_space)
+            return Level(_halved(self.values, axes), None, to_space, self.margins)
         weights = _halved(self.usable, axes)
         means = _halved(self.values * self.usable, axes) / np.maximum(weights, 1e-12)
-        return Level(filled(means, weights > 0)[0], weights >= 0.5 * weights.max(), to_space)
+        usable = weights >= 0.5 * weights.max()
+        return Level(filled(means, weights > 0)[0], usable, to_space, self.margins)
 
     @cached_property
     def edges(self) -> Array:
@@ -88,7 +98,8 @@ class Level:
         return np.sqrt(Window(((0.3,),) * len(slopes)).sum(np.asarray(known)))
 
     def _holds(self, indices: Array) -> Mask:
-        inside: Mask = np.logical_and.reduce((indices >= 1) & (indices <= self.shape[:, None] - 2))
+        low, high = self.span[..., None]
+        inside: Mask = np.logical_and.reduce((indices >= low) & (indices <= high))
         return inside if self.usable is None else inside & self.usable.take(self._nearest(indices))
 
     def _nearest(self, indices: Array) -> Array:
@@ -129,7 +140,8 @@ class Pyramid:
         self.dims = len(finest.shape)
         self.centre = mapped(finest.to_space, (finest.shape - 1) / 2)
         known = finest.values if finest.usable is None else finest.values[finest.usable]
-        self.volume = known.size * magnification(to_space) ** self.dims
+        unpadded = np.prod(1 - 2 * finest.margins / finest.shape)
+        self.volume = known.size * unpadded * magnification(to_space) ** self.dims
         self.blank = not known.size or bool(known.min() == known.max())
         self._most_halvings = np.log2(finest.shape / SHORTEST).astype(int)
         self._levels = {(0,) * self.dims: finest}
@@ -174,31 +186,22 @@ def pixel_for(pyramids: Sequence[Pyramid], across: int) -> float:
 
 def _finest_level(image: Image, to_space: Array, despeckle: bool) -> Level:
     """Return an image in grey, cropped to its valid pixels, cleaned, and padded if it is thin."""
-    values, valid = image.gray().values[0], image.valid
-    if image.geometry.in_world_space:  # NIfTI stores its first axis fastest: spare a transposition.
-        values, valid = values.T, None if valid is None else valid.T
-        to_space = to_space[:, [2, 1, 0, 3]]
-    corner = np.zeros(values.ndim)
-    if valid is not None and not valid.any():
-        values, valid = np.zeros((1,) * values.ndim), None
-    if valid is not None:
-        box = _bounding_box(valid)
-        values, valid, corner = values[box], valid[box], np.array([side.start for side in box])
-        valid = None if valid.all() else valid
-    margins = np.maximum(SHORTEST + 1 - np.array(values.shape), 0) // 2
-    if margins.any():
-        valid = np.pad(np.ones(values.shape, bool) if valid is None else valid, margins[:, None])
-        values = np.pad(values, margins[:, None])
+    if image.valid is not None and not image.valid.any():
+        image = Image.from_array(np.zeros((1,) * image.valid.ndim))
+    crop = Crop.of(image)
+    values = crop.apply(image.gray().values[0])
+    valid = None if image.valid is None else crop.apply(image.valid)
+    valid = None if valid is None or valid.all() else valid
+    to_space = to_space[:, [*crop.axes, -1]]
+    corner = np.array([crop.box[axis].start for axis in crop.axes])
     values, usable = standardised(values, valid), None
-    if despeckle:
+    if despeckle and values.shape[-1] > 2:
         values = despeckled(values, valid)
     if valid is not None:
         values, support = filled(values, valid)
         usable = support > WELL_KNOWN * support.mean(where=valid)
-    return Level(values, usable, to_space @ affine(np.eye(values.ndim), corner - margins))
-
-
-def _bounding_box(mask: Mask) -> tuple[slice, ...]:
-    axes = set(range(mask.ndim))
-    hits = (np.flatnonzero(mask.any(axis=tuple(axes - {axis}))) for axis in range(mask.ndim))
-    return tuple(slice(hit[0], hit[-1] + 1) for hit in hits)
+    margins = np.maximum(SHORTEST + 1 - np.array(values.shape), 0) // 2
+    if margins.any():  # Slopes run on into the padding, or all thin images would share its edge.
+        values = np.pad(values.astype(np.float32), margins[:, None], "reflect", reflect_type="odd")
+        usable = None if usable is None else np.pad(usable, margins[:, None], "edge")
+    return Level(values, usable, to_space @ affine(np.eye(values.ndim), corner - margins), margins)

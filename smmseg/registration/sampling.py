@@ -40,6 +40,11 @@ class Lattice:
         """Return the points, shape (dims, *shape)."""
         return mapped(self.matrix, np.indices(self.shape, float))
 
+    def jittered(self) -> Array:
+        """Return a point somewhere in each cell, shape (dims, N)."""
+        indices = np.indices(self.shape).reshape(len(self.shape), -1)
+        return mapped(self.matrix, indices + scattered(*indices.shape) - 0.5)
+
 
 @dataclass(frozen=True, eq=False)
 class View:
@@ -82,15 +87,16 @@ class View:
 
     def lattice(self, count: int, least_step: float = 1.0) -> Lattice:
         """Return about `count` points over the smallest image, at least so many pixels apart."""
-        lengths = self.levels[self._smallest].shape - 3
+        low, high = self.levels[self._smallest].span
+        lengths = high - low
         step = max(least_step, (lengths.prod() / count) ** (1 / len(lengths)))
         shape = np.maximum(np.rint(lengths / step), 1).astype(int)
         steps = lengths / shape
-        return Lattice(tuple(shape), self._to_shared @ affine(np.diag(steps), 1 + steps / 2))
+        return Lattice(tuple(shape), self._to_shared @ affine(np.diag(steps), low + steps / 2))
 
     def overlap(self) -> float:
         """Return the share of the smallest image that all the others cover."""
-        covered = self.covers(self.lattice(500).points())
+        covered = self.covers(self.lattice(500).jittered())
         return float(covered.all(axis=0).sum() / max(covered[self._smallest].sum(), 1))
 
     def patches(self, count: int, step: float = STEP, spread: float = 1.0) -> Array:

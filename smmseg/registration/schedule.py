@@ -13,8 +13,10 @@ from smmseg.registration.nmi import align_by_nmi
 from smmseg.registration.pyramid import Pyramid, pixel_for
 from smmseg.registration.sampling import COARSEST, MIDDLE, NoOverlapError, View
 from smmseg.settings import RegisterSettings
+from smmseg.settings.registration import MotionModel
 
 BUDGET = {2: 180_000, 3: 450_000}  # Points times images, and up to half as many more if large.
+QUICK_SAMPLES = 8000
 STEPS, UNPREPARED_STEPS = 8, 60
 TOLERANCE, COARSE_TOLERANCE = 0.01, 0.03
 FINE_SPACING = {2: 1.15, 3: 1.4}  # At full resolution. Fine texture is less biased than wide edges.
@@ -49,6 +51,13 @@ def refine(pyramids: Sequence[Pyramid], poses: Array, settings: RegisterSettings
             effort = Effort(POLISH * samples, STEPS, TOLERANCE, spread=0.5)
             best = align(View(pyramids, best.poses, reached), settings, effort)
     return best.poses
+
+
+def quick_fit(pair: Sequence[Pyramid], pose: Array, model: MotionModel) -> Array:
+    """Return the pose of the second image in the first one's space, after a fit on few points."""
+    settings = RegisterSettings(model=model, samples=QUICK_SAMPLES)
+    first, second = refine(pair, np.array([np.eye(len(pose)), pose]), settings)
+    return np.asarray(second @ np.linalg.inv(first))
 
 
 def _pixel_sizes(pyramids: Sequence[Pyramid], poses: Array, coarsest: float) -> list[float]:

@@ -17,6 +17,7 @@ from smmseg.settings.registration import MotionModel
 
 LARGEST_CANVAS = {2: 512, 3: 64}
 WHITENING = 3.0  # Variation slower than a Gaussian of so many pixels is left out.
+NEAR_EQUAL = 3.0  # Peaks within so many standard deviations of the highest go smallest turn first.
 ZOOMS = 2 ** (np.array([-5, -4, -3, -2, -1, 1, 2, 3, 4, 5]) / 5)
 
 
@@ -87,7 +88,8 @@ class Search:
             shift = ((best + half) % canvas - half) * pixel
             pose = affine(linear, second.centre + linear @ (shift - first.centre))
             peaks.append(Peak(pose, float(scores[best])))
-        return sorted(peaks, key=lambda peak: -peak.height)[: self._sweep.guesses]
+        enough = max(peak.height for peak in peaks) - NEAR_EQUAL * scores.std()
+        return sorted(peaks, key=lambda peak: -min(peak.height, enough))[: self._sweep.guesses]
 
     def _compute_spectrum(
         self, pyramid: Pyramid, trial: int, pixel: float, canvas: tuple[int, ...]

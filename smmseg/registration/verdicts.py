@@ -12,14 +12,13 @@ from smmseg.registration.matching import match_blocks
 from smmseg.registration.pyramid import Pyramid
 from smmseg.registration.result import Verdict
 from smmseg.registration.sampling import View, is_large
-from smmseg.registration.schedule import refine
+from smmseg.registration.schedule import quick_fit
 from smmseg.registration.search import SWEEPS
 from smmseg.registration.transform import mapped
-from smmseg.settings import RegisterSettings
 from smmseg.settings.registration import MotionModel
 
 CLEARLY_BETTER = 1.3  # A ratio of scores.
-QUICK_AFFINE = RegisterSettings(model="affine", samples=8000)
+NOTHING_IN_MASK = "it does not match the reference within the mask, which may be too small or plain"
 
 
 def confirm(
@@ -45,11 +44,12 @@ def _misfit(pair: Sequence[Pyramid], pose: Array) -> float:
     sweep = SWEEPS[pair[0].dims][0]
     freer = match_blocks(pair, pose, sweep.matches[-1], "affine", sweep.faint)
     if is_large(pair):  # A few pixels are lost on the blocks of a thumbnail.
-        first, second = refine(pair, np.array([np.eye(len(pose)), freer]), QUICK_AFFINE)
-        freer = second @ np.linalg.inv(first)
+        freer = quick_fit(pair, freer, "affine")
     view = View.of_pair(pair, pose, sweep.matches[-1])
-    points = view.lattice(500).points().reshape(pair[0].dims, -1)
+    points = view.lattice(500).jittered()
     points = points[:, view.covers(points).all(axis=0)]
+    if not points.size:
+        return 0.0
     distance = np.linalg.norm(mapped(np.linalg.solve(pose, freer), points) - points, axis=0).mean()
     pixels = float(distance / max(pyramid.finest.spacing.min() for pyramid in pair))
     if pixels <= LARGEST_MISFIT:
@@ -58,14 +58,23 @@ def _misfit(pair: Sequence[Pyramid], pose: Array) -> float:
     return pixels if theirs > CLEARLY_BETTER * ours else 0.0
 
 
-def verdicts(count: int, reference: int, linked: Forest, confirmed: Forest) -> tuple[Verdict, ...]:
+def verdicts(
+    count: int, reference: int, linked: Forest, confirmed: Forest, masked: bool
+) -> tuple[Verdict, ...]:
     """Return each image's verdict, given the forests from before and after the fit."""
     # Where no two images agree, nothing tells which is at fault, and the reference is kept.
     registered = set(confirmed.main(reference) or [reference])
+    if masked and reference not in registered:  # The others agree, but outside the mask.
+        registered = {reference}
+    misfit = confirmed.best.get(reference, Agreement()).misfit
+    mask_failed = masked and len(registered) == 1 and misfit <= LARGEST_MISFIT
 
     def verdict(image: int) -> Verdict:
         if image not in linked.sets:
-            return Verdict(False, "it is blank", 0.0)
+            where = " within the mask" if masked and image == reference else ""
+            return Verdict(False, f"it is blank{where}", 0.0)
+        if mask_failed and image != reference:
+            return Verdict(False, NOTHING_IN_MASK, 0.0)
         if len(linked.sets) == 1:
             return Verdict(False, "every other image is blank", 0.0)
         best, ok = confirmed.best.get(image, linked.best[image]), image in registered

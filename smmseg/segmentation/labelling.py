@@ -8,10 +8,10 @@ from typing import Self
 
 import numpy as np
 
+from smmseg.crop import Box
 from smmseg.image import Array
 from smmseg.mixture import Fit, Mixture, Model, Pixels, Proportions, fit
 from smmseg.parallel import thread_map
-from smmseg.segmentation.crop import Box
 from smmseg.segmentation.result import Convergence
 from smmseg.settings import SegmentSettings
 

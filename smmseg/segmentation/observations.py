@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from smmseg.crop import Crop
 from smmseg.errors import InputError
 from smmseg.image import Array, Image
 from smmseg.mixture import Pixels
 from smmseg.mixture.priors import PRIOR_FLOOR
 from smmseg.segmentation.atlas import prior_shares
-from smmseg.segmentation.crop import Crop
 from smmseg.segmentation.noise import Noise
 from smmseg.segmentation.sampling import Positions, scattered, take
 from smmseg.segmentation.scaling import Scaling

@@ -35,11 +35,13 @@ class RegisterSettings(Settings):
         group="Fitting",
     )
     despeckle: bool = setting(
-        True, "Replace salt and pepper, and hot or dead pixels, before fitting.", group="Fitting"
+        True,
+        "Ignore salt and pepper, hot or dead pixels, and black borders or white stamps.",
+        group="Fitting",
     )
     samples: int | Literal["auto"] = setting(
         "auto",
-        "The most points to compare at full resolution. More are slower, and more precise in noise.",
+        "The most points to compare at full resolution. More are slower, but better in noise.",
         group="Fitting",
         between=(1000, 2_000_000),
     )

@@ -1,4 +1,4 @@
-"""The part of a grid that the engine works on."""
+"""The part of a grid that a fit works on."""
 
 from dataclasses import dataclass
 from typing import Literal, Self
