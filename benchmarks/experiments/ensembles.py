@@ -65,7 +65,8 @@ def _trials(
                 result.transforms[1:], truths[1:], result.verdicts[1:], strict=True
             ):
                 error = displacement(found.matrix, true, images[0].geometry)
-                outcomes[name].append((error.err, error.failed, error.failed == verdict.ok))
+                trusted = verdict.ok and result.verdicts[0].ok
+                outcomes[name].append((error.err, error.failed, error.failed == trusted))
             if name == "literal" and not trial:
                 states = [Transform.identity(2)] * len(images), result.transforms
                 before, after = (joint_intensities(images, state, settings) for state in states)

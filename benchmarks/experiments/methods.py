@@ -13,7 +13,8 @@ def segmenters(**common: object) -> dict[str, SegmentSettings]:
 
 
 def registrars(model: str) -> dict[str, RegisterSettings]:
-    """Return the paper's baselines, its literal method, and the default."""
+    """Return the paper's baselines, its literal method, NMI after our search, and the default."""
     baselines = {name: PAPER.register.updated({"method": name}) for name in ("nmi", "gmm")}
-    methods = baselines | {"literal": PAPER.register, "default": RegisterSettings()}
+    ours = {"search + nmi": RegisterSettings(method="nmi"), "default": RegisterSettings()}
+    methods = baselines | {"literal": PAPER.register} | ours
     return {name: settings.updated({"model": model}) for name, settings in methods.items()}

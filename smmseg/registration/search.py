@@ -88,7 +88,8 @@ class Search:
             shift = ((best + half) % canvas - half) * pixel
             pose = affine(linear, second.centre + linear @ (shift - first.centre))
             peaks.append(Peak(pose, float(scores[best])))
-        enough = max(peak.height for peak in peaks) - NEAR_EQUAL * scores.std()
+        chance = scores.std()  # Of the last trial. Every trial has about the same.
+        enough = max(peak.height for peak in peaks) - NEAR_EQUAL * chance
         return sorted(peaks, key=lambda peak: -min(peak.height, enough))[: self._sweep.guesses]
 
     def _compute_spectrum(
