@@ -25,7 +25,7 @@ from smmseg.settings import RegisterSettings
 
 SCALE_FLOOR = 3e-4  # Of each image's variance.
 WINDOW_RADIUS = 2  # The paper's 5×5 neighbourhood.
-FIRST_EM_STEPS, EM_STEPS = 5, 2  # Before the first motion step, and before each later one.
+FIRST_EM_STEPS, EM_STEPS = 3, 2  # Before the first motion step, and before each later one.
 FIRST_DAMPING, LEAST_DAMPING = 1.0, 0.05  # A damping of 1 is plain Gauss–Newton.
 LONGEST_STEP = 1.5  # In pixels. A gradient says nothing of what lies further away.
 FEWEST_POINTS = 32

@@ -19,7 +19,7 @@ from smmseg.settings.registration import MotionModel
 
 REACH = {2: 4, 3: 2}  # The largest displacement of a block, in steps of the lattice.
 BLOCKS = {2: 6, 3: 4}  # Along each axis.
-ROUNDS = 12
+ROUNDS = 8
 
 
 def match_blocks(

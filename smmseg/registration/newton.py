@@ -7,6 +7,7 @@ import numpy as np
 
 from smmseg.image import Array
 from smmseg.mixture import Components
+from smmseg.parallel import thread_map
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +36,19 @@ class NormalEquations:
         precisions = (inverses.reshape(len(weights), -1).T @ weights).reshape(images, images, count)
         forces = np.einsum("den,en->dn", precisions, values.reshape(images, count))
         forces -= np.einsum("kde,ke->dk", inverses, components.means.astype(np.float32)) @ weights
+        gradient, scatter = np.empty((2, images, parameters))
         hessian = np.empty((images, parameters, images, parameters))
-        for row, column in zip(*np.tril_indices(images), strict=True):
-            block = (jacobians[row] * precisions[row, column]) @ jacobians[column].T
-            hessian[row, :, column], hessian[column, :, row] = block, block.T
-        terms = jacobians * forces[:, None]
-        return cls(terms.sum(axis=2).astype(float), hessian, np.vecdot(terms, terms).astype(float))
+
+        def fill(row: int) -> None:
+            terms = jacobians[row] * forces[row]
+            gradient[row], scatter[row] = terms.sum(axis=1), np.vecdot(terms, terms)
+            for column in range(row + 1):
+                np.multiply(jacobians[row], precisions[row, column], out=terms)
+                block = np.vecdot(terms[:, None], jacobians[column])
+                hessian[row, :, column], hessian[column, :, row] = block, block.T
+
+        thread_map(fill, reversed(range(images)))
+        return cls(gradient, hessian, scatter)
 
     def steps(self, damping: float) -> Array:
         """Return the (D, M) steps that sum to zero, so that no image is privileged.

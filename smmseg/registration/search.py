@@ -47,7 +47,7 @@ class Sweep:
 # First quick. Then on faint detail, which is all that survives a change of lighting. Then far.
 SWEEPS = {
     2: (
-        Sweep(32, 8, 32, (32, 52, 80)),
+        Sweep(32, 8, 32, (32, 80)),
         Sweep(100, 3, 33, (80, 128), faint=0.3, guesses=2),
         Sweep(44, 6, 180, (32, 52, 80), faint=1.5, guesses=3, far=True),
     ),

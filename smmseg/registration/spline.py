@@ -14,7 +14,7 @@ from smmseg.image import Array
 # The weights of the four taps, and of their derivative, as polynomials in the fraction t.
 WEIGHTS = np.array([[1, -3, 3, -1], [4, 0, -6, 3], [1, 3, 3, -3], [0, 0, 0, 1]], np.float32) / 6
 SLOPES = WEIGHTS[:, 1:] * np.arange(1, 4, dtype=np.float32)
-BLOCK_TAPS = 1 << 16  # Taps gathered at a time, so that they stay in the cache.
+BLOCK_TAPS = 1 << 18  # Gathered at a time: few enough for the cache, many enough for threads.
 
 
 def spline(values: Array, indices: Array) -> Array:
