@@ -5,18 +5,26 @@ from dataclasses import replace
 import numpy as np
 
 from smmseg.image import Array, Image
+from smmseg.parallel import thread_map
 
 SRGB_TO_XYZ = np.array(  # IEC 61966-2-1
     [[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]], np.float32
 )
 KNEE = 6 / 29  # Below this, CIELAB's cube root gives way to a straight line.
+BLOCK = 1 << 16  # Pixels converted at a time, so that they stay in the cache.
 
 
 def in_colour_space(image: Image, space: str) -> Image:
     """Return a colour image in the space to be fitted, and any other image as it is."""
     if space == "rgb" or not image.colour:
         return image
-    return replace(image, values=_lab(_linear_light(image)))
+    values = _linear_light(image).reshape(3, -1)
+
+    def convert(start: int) -> None:
+        values[:, start : start + BLOCK] = _lab(values[:, start : start + BLOCK])
+
+    thread_map(convert, range(0, values.shape[1], BLOCK))
+    return replace(image, values=values.reshape(image.values.shape))
 
 
 def brightness(means: Array, image: Image, space: str) -> Array:
@@ -41,7 +49,8 @@ def _decoded(encoded: Array) -> Array:
 
 
 def _lab(light: Array) -> Array:
-    """Return L*, a* and b* of (3, *grid) linear sRGB, whose white is D65."""
-    xyz = np.einsum("ij,j...->i...", SRGB_TO_XYZ / SRGB_TO_XYZ.sum(axis=1, keepdims=True), light)
-    x, y, z = (np.where(t > KNEE**3, np.cbrt(t), t / (3 * KNEE**2) + 4 / 29) for t in xyz)
+    """Return L*, a* and b* of (3, N) linear sRGB, whose white is D65."""
+    xyz = SRGB_TO_XYZ / SRGB_TO_XYZ.sum(axis=1, keepdims=True) @ light
+    roots = np.exp(np.log(np.maximum(xyz, KNEE**3)) / 3)  # Several times quicker than `cbrt`.
+    x, y, z = roots + np.minimum(xyz - KNEE**3, 0) / (3 * KNEE**2)
     return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)])
