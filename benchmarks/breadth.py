@@ -5,7 +5,8 @@ Give words to run only the cases whose names hold them all.
 
 import shutil
 import sys
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,10 +15,12 @@ import tifffile
 from scipy import ndimage
 
 from benchmarks import inputs
-from benchmarks.measure import SMMSEG, in_turns
+from benchmarks.measure import SMMSEG, Command, in_turns
 from benchmarks.tables import markdown
 from sample_data import scenes
 from smmseg import Image
+
+Case = Callable[[], Command]
 
 SCRATCH = TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
@@ -84,65 +87,52 @@ def truth_of(image: Path) -> Path:
     return image.with_name(f"truth_{image.name}")
 
 
-def registered(side: int) -> Path:
+def segmenting(image: Path, options: str) -> Command:
+    return ["segment", image, *options.split()]
+
+
+def atlas(side: int) -> Command:
+    return ["--atlas", truth_of(volume(side))]
+
+
+def registering(side: int, options: str = "") -> Command:
+    return ["register", *bands(side), "--model", "affine", *options.split()]
+
+
+def applying(side: int) -> Command:
     output = FOLDER / f"registered{side}"
-    in_turns([[SMMSEG, "register", *bands(side), "--transforms-only", "-o", output]], rounds=1)
-    return output / "transforms.json"
+    in_turns([[SMMSEG, *registering(side, "--transforms-only"), "-o", output]], rounds=1)
+    return ["apply", output / "transforms.json", bands(side)[1]]
 
 
+def cases(name: str, command: Callable[[str], Command], *options: str) -> dict[str, Case]:
+    """Return a case for each set of options on one input, which is made only when it is run."""
+    return {f"{name}, `{each}`" if each else name: partial(command, each) for each in options}
+
+
+METHODS = [f"-k 3 --method {name}" for name in ("gmm", "smm", "acap", "scgmm")]
+BRAIN = "--config brain"
 CASES = {
-    "grey, 1 MP, `-k 3`": lambda: ["segment", grey(1000), "-k", 3],
-    "grey, 10 MP, `-k 3`": lambda: ["segment", grey(3163), "-k", 3],
-    "10 photos, `-k 4`": lambda: ["segment", photos(10), "-k", 4],
-    "100 photos, `-k 4`": lambda: ["segment", photos(100), "-k", 4],
-    "100 photos, `-k 4 --jobs 1`": lambda: ["segment", photos(100), "-k", 4, "--jobs", 1],
+    **cases("grey, 1 MP", lambda o: segmenting(grey(1000), o), "-k 3", "-k 3 --config paper"),
+    **cases("grey, 1 MP", lambda o: segmenting(grey(1000), o), *METHODS),
+    **cases("grey, 1 MP", lambda o: segmenting(grey(1000, 16), o), "-k 16"),
+    **cases("grey, 10 MP", lambda o: segmenting(grey(3163), o), "-k 3"),
+    **cases("photo", lambda o: segmenting(colour(321, 481), o), "-k auto", "--config berkeley"),
+    **cases(
+        "photo, 12 MP", lambda o: segmenting(colour(3000, 4000), o), "-k 4", "--config berkeley"
+    ),
+    **cases("10 photos", lambda o: segmenting(photos(10), o), "-k 4"),
+    **cases("100 photos", lambda o: segmenting(photos(100), o), "-k 4"),
+    **cases("256³", lambda o: segmenting(volume(256), o), BRAIN),
+    **cases("256³", lambda o: segmenting(volume(256), o), f"{BRAIN} --probabilities --bias-field"),
+    f"256³, `{BRAIN} --atlas`": lambda: [*segmenting(volume(256), BRAIN), *atlas(256)],
+    **cases("512³", lambda o: segmenting(volume(512), o), "-k 3"),
+    **cases("3 bands, 400²", partial(registering, 400), "", "--scatter --itk --crop"),
+    **cases("3 bands, 400²", partial(registering, 400), "--method nmi", "--config paper"),
+    **cases("3 bands, 4000²", partial(registering, 4000), ""),
     "20 drifting frames": lambda: ["register", drifting(20)],
     "200 drifting frames": lambda: ["register", drifting(200)],
-    "grey, 1 MP, `-k 16`": lambda: ["segment", grey(1000, 16), "-k", 16],
-    "grey, 1 MP, `--config paper`": lambda: ["segment", grey(1000), "-k", 3, "--config", "paper"],
-    **{
-        f"grey, 1 MP, `--method {m}`": lambda m=m: ["segment", grey(1000), "-k", 3, "--method", m]
-        for m in ("gmm", "smm", "acap", "scgmm")
-    },
-    "photo, `-k auto`": lambda: ["segment", colour(321, 481)],
-    "photo, `--config berkeley`": lambda: ["segment", colour(321, 481), "--config", "berkeley"],
-    "colour, 12 MP, `-k 4`": lambda: ["segment", colour(3000, 4000), "-k", 4],
-    "colour, 12 MP, `--config berkeley`": lambda: [
-        "segment",
-        colour(3000, 4000),
-        "--config",
-        "berkeley",
-    ],
-    "256³, `--config brain`": lambda: ["segment", volume(256), "--config", "brain"],
-    "256³, `--config brain --atlas`": lambda: [
-        "segment",
-        volume(256),
-        "--config",
-        "brain",
-        "--atlas",
-        truth_of(volume(256)),
-    ],
-    "256³, `--probabilities --bias-field`": lambda: [
-        "segment",
-        volume(256),
-        "--config",
-        "brain",
-        "--probabilities",
-        "--bias-field",
-    ],
-    "512³, `-k 3`": lambda: ["segment", volume(512), "-k", 3],
-    "3 bands, 400², affine": lambda: ["register", *bands(400), "--model", "affine"],
-    "3 bands, 400², `--scatter --itk --crop`": lambda: [
-        "register",
-        *bands(400),
-        "--scatter",
-        "--itk",
-        "--crop",
-    ],
-    "3 bands, 400², `--method nmi`": lambda: ["register", *bands(400), "--method", "nmi"],
-    "3 bands, 400², `--config paper`": lambda: ["register", *bands(400), "--config", "paper"],
-    "3 bands, 4000², affine": lambda: ["register", *bands(4000), "--model", "affine"],
-    "one band, 4000²": lambda: ["apply", registered(4000), bands(4000)[1]],
+    "one band, 4000²": partial(applying, 4000),
     "512³ labels": lambda: ["evaluate", truth_of(volume(512)), truth_of(volume(512))],
     "100 label maps": lambda: ["evaluate", *[photos(100).with_name("truths100")] * 2],
 }
@@ -157,7 +147,7 @@ def main() -> None:
             [cost] = in_turns([[SMMSEG, *words, *output]], rounds=1)
             shutil.rmtree(FOLDER / "out", ignore_errors=True)
             rows.append([f"`{words[0]}`", name, cost.seconds, round(cost.megabytes)])
-            print(*rows[-1], file=sys.stderr)
+            print(name, file=sys.stderr)
     print(markdown(["Command", "Input and options", "Seconds", "Peak MB"], rows, ".2f"))
 
 
