@@ -47,12 +47,14 @@ class Race:
 
     Attributes:
         self_timed: Whether the commands print the seconds that count.
+        repeats: A multiple of the rounds, for a job so short that noise would decide it.
     """
 
     job: str
     entries: Sequence[Entry]
     truth: Path | None = None
     self_timed: bool = False
+    repeats: int = 1
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ def bands(track: Track) -> Iterator[Race]:
     paths, truth = inputs.bands(track.folder)
     rivals = ("SimpleITK", "simpleitk", 2), ("OpenCV ECC", "ecc", 1), ("elastix", "elastix", 20)
     peers = [track.peer(t, script, ".json", ["affine", *paths], goal) for t, script, goal in rivals]
-    yield Race("Six bands, affine", [track.registering("affine", paths), *peers], truth)
+    yield Race("Six bands, affine", [track.registering("affine", paths), *peers], truth, repeats=3)
 
 
 def volumes(track: Track) -> Iterator[Race]:
@@ -112,7 +114,7 @@ def volumes(track: Track) -> Iterator[Race]:
 
 def startup(track: Track) -> Iterator[Race]:
     numpy = Entry("`import numpy`", [sys.executable, "-c", "import numpy"], goal=0.5)
-    yield Race("`--help`", [Entry("smmseg", [SMMSEG, "--help"]), numpy])
+    yield Race("`--help`", [Entry("smmseg", [SMMSEG, "--help"]), numpy], repeats=3)
 
 
 JOBS: dict[str, Callable[[Track], Iterator[Race]]] = {
@@ -140,13 +142,13 @@ def rows(race: Race, rounds: int) -> Iterator[list[object]]:
     def seconds(cost: Cost) -> float:
         return median(map(float, cost.printed)) if race.self_timed else cost.seconds
 
-    costs = in_turns([entry.command for entry in race.entries], rounds)
+    costs = in_turns([entry.command for entry in race.entries], rounds * race.repeats)
     for entry, cost in zip(race.entries, costs, strict=True):
         ratio = seconds(cost) / seconds(costs[0])
         verdict = ["", ""]
         if entry.goal:
             verdict = [
-                f"{ratio:.1f}×",
+                f"{ratio:.3g}×",
                 f"{entry.goal}×, {'met' if ratio >= entry.goal else 'missed'}",
             ]
         job = race.job if cost is costs[0] else ""

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 import numpy as np
 import tifffile
@@ -52,13 +52,19 @@ def volume(side: int) -> Path:
     return inputs.saved(FOLDER / f"head{side}.nii.gz", noisy, truth, world=np.eye(4))[0]
 
 
-@cache
+def copies(picture: Path, count: int) -> Path:
+    folder = Path(mkdtemp(dir=FOLDER))
+    for number in range(count):
+        shutil.copy(picture, folder / f"{number}.png")
+    return folder
+
+
 def photos(count: int) -> Path:
-    for name, source in (("photos", colour(321, 481)), ("truths", truth_of(colour(321, 481)))):
-        (FOLDER / f"{name}{count}").mkdir()
-        for number in range(count):
-            shutil.copy(source, FOLDER / f"{name}{count}" / f"{number}.png")
-    return FOLDER / f"photos{count}"
+    return copies(colour(321, 481), count)
+
+
+def label_maps(count: int) -> Path:
+    return copies(truth_of(colour(321, 481)), count)
 
 
 @cache
@@ -122,7 +128,7 @@ CASES = {
         "photo, 12 MP", lambda o: segmenting(colour(3000, 4000), o), "-k 4", "--config berkeley"
     ),
     **cases("10 photos", lambda o: segmenting(photos(10), o), "-k 4"),
-    **cases("100 photos", lambda o: segmenting(photos(100), o), "-k 4"),
+    **cases("100 photos", lambda o: segmenting(photos(100), o), "-k 4", "-k 4 --jobs 1"),
     **cases("256³", lambda o: segmenting(volume(256), o), BRAIN),
     **cases("256³", lambda o: segmenting(volume(256), o), f"{BRAIN} --probabilities --bias-field"),
     f"256³, `{BRAIN} --atlas`": lambda: [*segmenting(volume(256), BRAIN), *atlas(256)],
@@ -134,7 +140,7 @@ CASES = {
     "200 drifting frames": lambda: ["register", drifting(200)],
     "one band, 4000²": partial(applying, 4000),
     "512³ labels": lambda: ["evaluate", truth_of(volume(512)), truth_of(volume(512))],
-    "100 label maps": lambda: ["evaluate", *[photos(100).with_name("truths100")] * 2],
+    "100 label maps": lambda: ["evaluate", label_maps(100), label_maps(100)],
 }
 
 
