@@ -102,7 +102,7 @@ class _Plan:
             poses = fit_groups(pyramids, tree, settings, advance)
 
         pairs = chain((link.pair for link in tree), *rounds)
-        confirmed = confirm(pyramids, poses, pairs, settings.model)
+        confirmed = confirm(pyramids, poses, pairs, reference, settings.model)
         self.report(total, total)
         return poses, verdicts(self.images, reference, linked, confirmed, masked)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -25,16 +26,26 @@ def confirm(
     pyramids: Mapping[int, Pyramid],
     poses: Mapping[int, Array],
     pairs: Iterable[Pair],
+    reference: int,
     model: MotionModel,
 ) -> Forest:
     """Return the sets of images that agree at their final poses, trying the pairs in order."""
+
+    def placed(pair: Pair) -> tuple[list[Pyramid], Array]:
+        return [pyramids[image] for image in pair], poses[pair[1]] @ np.linalg.inv(poses[pair[0]])
+
+    @cache
+    def misfit(pair: Pair) -> float:
+        return _misfit(*placed(pair)) if len(poses.keys() & pair) == 2 else 0.0
+
     forest = Forest(poses)
     for pair in filter(forest.apart, (pair for pair in pairs if set(pair) <= poses.keys())):
-        images = [pyramids[image] for image in pair]
-        pose = poses[pair[1]] @ np.linalg.inv(poses[pair[0]])
+        images, pose = placed(pair)
         found = agreement(images, pose)
         if model != "affine" and found.holds():
-            found = replace(found, misfit=_misfit(images, pose))
+            # Small misfits add up along a chain, so both images also face the reference.
+            worst = max(misfit((reference, image)) for image in pair)
+            found = replace(found, misfit=worst or (0.0 if reference in pair else misfit(pair)))
         forest.offer(Link(pair, pose, found), CREDIBLE)
     return forest
 
@@ -54,8 +65,8 @@ def _misfit(pair: Sequence[Pyramid], pose: Array) -> float:
     pixels = float(distance / max(pyramid.finest.spacing.min() for pyramid in pair))
     if pixels <= LARGEST_MISFIT:
         return 0.0
-    ours, theirs = (agreement(pair, each, pixel=distance / 4).score for each in (pose, freer))
-    return pixels if theirs > CLEARLY_BETTER * ours else 0.0
+    ours, theirs = (agreement(pair, each, pixel=distance / 4) for each in (pose, freer))
+    return pixels if theirs.holds() and theirs.score > CLEARLY_BETTER * ours.score else 0.0
 
 
 def verdicts(

@@ -74,6 +74,16 @@ def test_too_narrow_a_model_is_flagged():
     assert "an affine one fits" in result.verdicts[1].reason
 
 
+def test_misfits_that_add_up_along_a_series_are_flagged():
+    moves = [turn(0, zoom=1.008**frame, centre=(100, 100)) for frame in range(10)]
+    images = [render(move, (200, 200)) for move in moves]
+    result = register(images)
+    errs = [err(*pair, images[0]) for pair in zip(result.transforms, moves, strict=True)]
+    assert max(errs) > 5
+    assert all(ok == (e < 3) for ok, e in zip(flags(result), errs, strict=True) if abs(e - 3) > 0.5)
+    assert "freer model" in result.verdicts[-1].reason
+
+
 def test_a_series_steps_over_bad_frames():
     moves = [turn(0, (-2.2 * frame, 0)) for frame in range(12)]
     images = [render(move, SHAPE) for move in moves]
