@@ -1,4 +1,4 @@
-"""Write the settings reference and the README's picture: `python -m docs.generate`."""
+"""Write the settings reference and the docs' pictures: `python -m docs.generate`."""
 
 import json
 from itertools import groupby
@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from benchmarks.experiments.clusters import clusters
 from benchmarks.tables import markdown
 from smmseg import RegisterSettings, SegmentSettings, io, register, resample, segment
 from smmseg.io.config import CONFIG_NAMES
@@ -73,3 +74,4 @@ def draw_overview(path: Path) -> None:
 if __name__ == "__main__":
     (DOCS / "settings.md").write_text(settings_reference(), encoding="utf-8")
     draw_overview(DOCS / "overview.png")
+    clusters(DOCS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from benchmarks import datasets
 from benchmarks.experiments.methods import registrars
 from benchmarks.tables import markdown
 from sample_data import scenes
-from smmseg import Image, Transform, register
+from smmseg import Image, Registration, Transform, register
 from smmseg.image import Array
 from smmseg.metrics.displacement import displacement
 from smmseg.registration import joint_intensities
@@ -18,6 +19,29 @@ from smmseg.report.scatter import save_scatter_plot
 FACE = scenes.Motion("rigid", degrees=10, shift=10)
 ROAD = scenes.Motion("rigid", degrees=1, shift=5)
 LIGHTS = "+000", "-070", "-025", "+025", "+070"
+
+
+class Outcome(NamedTuple):
+    """One moved image: its err, whether that is a failure, and whether smmseg vouched for it."""
+
+    err: float
+    failed: bool
+    trusted: bool
+
+
+def outcomes(result: Registration, truths: Sequence[Array], reference: Image) -> list[Outcome]:
+    """Score every image but the first. None is vouched for if the reference is flagged."""
+    pairs = zip(result.transforms, truths, strict=True)
+    errors = (displacement(found.matrix, true, reference.geometry) for found, true in pairs)
+    return [
+        Outcome(error.err, error.failed, verdict.ok and result.verdicts[0].ok)
+        for error, verdict in zip(errors, result.verdicts, strict=True)
+    ][1:]
+
+
+def noisy(rng: np.random.Generator, pictures: Sequence[Array], share: float) -> list[Image]:
+    """Add noise of a share of each picture's standard deviation."""
+    return [Image.from_array(rng.normal(each, share * each.std())) for each in pictures]
 
 
 def terrain(folder: Path) -> str | None:
@@ -51,22 +75,17 @@ def _trials(
     trials: int,
     noise: float = 0,
 ) -> str | None:
-    """Register displaced copies with each method. `noise` is a share of an image's spread."""
+    """Register displaced copies with each method."""
     if not aligned:
         return None
     rng, methods = np.random.default_rng(0), registrars(motion.model)
-    outcomes = {name: [] for name in methods}
+    found = {name: [] for name in methods}
     for trial in range(trials):
         moved, truths = scenes.displaced(rng, aligned, motion, margin)
-        images = [Image.from_array(rng.normal(each, noise * each.std())) for each in moved]
+        images = noisy(rng, moved, noise)
         for name, settings in methods.items():
             result = register(images, settings)
-            for found, true, verdict in zip(
-                result.transforms[1:], truths[1:], result.verdicts[1:], strict=True
-            ):
-                error = displacement(found.matrix, true, images[0].geometry)
-                trusted = verdict.ok and result.verdicts[0].ok
-                outcomes[name].append((error.err, error.failed, error.failed == trusted))
+            found[name] += outcomes(result, truths, images[0])
             if name == "literal" and not trial:
                 states = [Transform.identity(2)] * len(images), result.transforms
                 before, after = (joint_intensities(images, state, settings) for state in states)
@@ -75,8 +94,9 @@ def _trials(
                         file, before, after, [f"image {i + 1}" for i in range(len(images))]
                     )
     rows = []
-    for name, values in outcomes.items():
-        errs, failed, misjudged = np.transpose(values)
+    for name, values in found.items():
+        errs, failed, trusted = np.transpose(values)
+        misjudged = failed == trusted
         rows.append(
             [name, errs.mean(), np.median(errs), f"{failed.mean():.0%}", f"{misjudged.mean():.0%}"]
         )
