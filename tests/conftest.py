@@ -13,10 +13,14 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def data():
-    """The folder of real images that docs/reproduction.md describes."""
-    if "SMMSEG_DATA" not in os.environ:
-        pytest.skip("SMMSEG_DATA is not set")
-    return Path(os.environ["SMMSEG_DATA"])
+    """Return a part of the real images that docs/reproduction.md describes, or skip the test."""
+
+    def part(name):
+        if not (root := os.environ.get("SMMSEG_DATA")) or not Path(root, name).is_dir():
+            pytest.skip(f"needs {name} under SMMSEG_DATA")
+        return Path(root, name)
+
+    return part
 
 
 @dataclass

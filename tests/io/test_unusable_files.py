@@ -121,8 +121,8 @@ def test_a_file_imports_only_its_own_library(tmp_path, suffix, library):
 
 
 def test_the_formats_own_test_files(data):
-    refused = {}
-    for path in filter(is_image_name, (data / "formats").rglob("*")):
+    libtiff, refused = data("formats/libtiff"), {}
+    for path in filter(is_image_name, data("formats").rglob("*")):
         try:
             read_image(path)
         except SmmsegError as error:
@@ -133,7 +133,7 @@ def test_the_formats_own_test_files(data):
         ("minisblack-1c-8b", "pgm"),
         ("rgb-3c-16b", "ppm"),
     ):
-        tiff, netpbm = (read_image(data / f"formats/libtiff/{name}.{s}") for s in ("tiff", suffix))
+        tiff, netpbm = (read_image(libtiff / f"{name}.{s}") for s in ("tiff", suffix))
         assert np.array_equal(tiff.values, netpbm.values)
-    with PIL.Image.open(fax := data / "formats/libtiff/testfax4.tiff") as picture:
+    with PIL.Image.open(fax := libtiff / "testfax4.tiff") as picture:
         assert np.array_equal(read_image(fax).values[0], picture)

@@ -95,7 +95,7 @@ def test_unusable_input_is_refused(truths, options, message):
 
 
 def test_scores_equal_the_berkeley_benchmark(data):
-    folder = data / "bsds500/oracle"
+    folder = data("bsds500/oracle")
     cases = [
         (
             loadmat(path)["segs"][0],
