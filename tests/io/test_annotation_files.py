@@ -73,7 +73,9 @@ def test_a_mat_file_gives_every_segmentation(tmp_path):
         read_annotations(path)
 
 
-def test_real_berkeley_files(data):
-    for pattern in ("bsds300/**/*.seg", "bsds500/groundTruth/*/*.mat"):
-        shapes = {image.geometry.shape for image in read_annotations(min(data.glob(pattern)))}
-        assert shapes in ({(321, 481)}, {(481, 321)})
+@pytest.mark.parametrize(
+    ("part", "pattern"), [("bsds300", "*.seg"), ("bsds500/groundTruth", "*.mat")]
+)
+def test_real_berkeley_files(data, part, pattern):
+    shapes = {image.geometry.shape for image in read_annotations(min(data(part).rglob(pattern)))}
+    assert shapes in ({(321, 481)}, {(481, 321)})

@@ -96,7 +96,7 @@ def test_priors_separate_classes_that_look_alike():
 
 
 def test_a_real_scan(data):
-    folder = min(data.glob("ibsr/IBSR_*"))
+    folder = min(data("ibsr").glob("IBSR_*"))
     truth = read_labels(folder / f"{folder.name}_seg.nii.gz").values[0]
     result = segment(read_image(folder / f"{folder.name}.nii.gz"), BRAIN, mask=truth)
     assert [tissue.name for tissue in result.classes] == ["CSF", "grey matter", "white matter"]
