@@ -7,7 +7,6 @@ import numpy as np
 
 from smmseg.image import Array
 from smmseg.mixture import Components
-from smmseg.parallel import thread_map
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,16 +37,13 @@ class NormalEquations:
         forces -= np.einsum("kde,ke->dk", inverses, components.means.astype(np.float32)) @ weights
         gradient, scatter = np.empty((2, images, parameters))
         hessian = np.empty((images, parameters, images, parameters))
-
-        def fill(row: int) -> None:
+        for row in range(images):
             terms = jacobians[row] * forces[row]
             gradient[row], scatter[row] = terms.sum(axis=1), np.vecdot(terms, terms)
             for column in range(row + 1):
                 np.multiply(jacobians[row], precisions[row, column], out=terms)
                 block = np.vecdot(terms[:, None], jacobians[column])
                 hessian[row, :, column], hessian[column, :, row] = block, block.T
-
-        thread_map(fill, reversed(range(images)))
         return cls(gradient, hessian, scatter)
 
     def steps(self, damping: float) -> Array:

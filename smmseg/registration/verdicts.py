@@ -36,16 +36,21 @@ def confirm(
 
     @cache
     def misfit(pair: Pair) -> float:
-        return _misfit(*placed(pair)) if len(poses.keys() & pair) == 2 else 0.0
+        return _misfit(*placed(pair))
+
+    def link_misfit(pair: Pair) -> float:
+        # Small misfits add up along a chain, so both images face the reference first.
+        if reference not in poses:
+            return misfit(pair)
+        worst = max(misfit((reference, image)) for image in pair if image != reference)
+        return worst if worst or reference in pair else misfit(pair)
 
     forest = Forest(poses)
     for pair in filter(forest.apart, (pair for pair in pairs if set(pair) <= poses.keys())):
         images, pose = placed(pair)
         found = agreement(images, pose)
         if model != "affine" and found.holds():
-            # Small misfits add up along a chain, so both images also face the reference.
-            worst = max(misfit((reference, image)) for image in pair)
-            found = replace(found, misfit=worst or (0.0 if reference in pair else misfit(pair)))
+            found = replace(found, misfit=link_misfit(pair))
         forest.offer(Link(pair, pose, found), CREDIBLE)
     return forest
 
