@@ -6,7 +6,7 @@ Give words to run only the cases whose names hold them all.
 import shutil
 import sys
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
@@ -19,8 +19,6 @@ from benchmarks.measure import SMMSEG, Command, in_turns
 from benchmarks.tables import markdown
 from sample_data import scenes
 from smmseg import Image
-
-Case = Callable[[], Command]
 
 SCRATCH = TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
@@ -93,67 +91,58 @@ def truth_of(image: Path) -> Path:
     return image.with_name(f"truth_{image.name}")
 
 
-def segmenting(image: Path, options: str) -> Command:
-    return ["segment", image, *options.split()]
+def affine(side: int) -> Command:
+    return [*bands(side), "--model", "affine"]
 
 
-def atlas(side: int) -> Command:
-    return ["--atlas", truth_of(volume(side))]
-
-
-def registering(side: int, options: str = "") -> Command:
-    return ["register", *bands(side), "--model", "affine", *options.split()]
-
-
-def applying(side: int) -> Command:
+def registered(side: int) -> Path:
     output = FOLDER / f"registered{side}"
-    in_turns([[SMMSEG, *registering(side, "--transforms-only"), "-o", output]], rounds=1)
-    return ["apply", output / "transforms.json", bands(side)[1]]
+    in_turns([[SMMSEG, "register", *affine(side), "--transforms-only", "-o", output]], rounds=1)
+    return output / "transforms.json"
 
 
-def cases(name: str, command: Callable[[str], Command], *options: str) -> dict[str, Case]:
-    """Return a case for each set of options on one input, which is made only when it is run."""
-    return {f"{name}, `{each}`" if each else name: partial(command, each) for each in options}
-
-
-METHODS = [f"-k 3 --method {name}" for name in ("gmm", "smm", "acap", "scgmm")]
 BRAIN = "--config brain"
-CASES = {
-    **cases("grey, 1 MP", lambda o: segmenting(grey(1000), o), "-k 3", "-k 3 --config paper"),
-    **cases("grey, 1 MP", lambda o: segmenting(grey(1000), o), *METHODS),
-    **cases("grey, 1 MP", lambda o: segmenting(grey(1000, 16), o), "-k 16"),
-    **cases("grey, 10 MP", lambda o: segmenting(grey(3163), o), "-k 3"),
-    **cases("photo", lambda o: segmenting(colour(321, 481), o), "-k auto", "--config berkeley"),
-    **cases(
-        "photo, 12 MP", lambda o: segmenting(colour(3000, 4000), o), "-k 4", "--config berkeley"
+METHODS = [f"-k 3 --method {name}" for name in ("gmm", "smm", "acap", "scgmm")]
+BAND_OPTIONS = ["", "--scatter --itk --crop", "--method nmi", "--config paper"]
+
+# The command, a name for its inputs, a function that makes them, and the options to time.
+CASES: list[tuple[str, str, Callable[[], Command], list[str]]] = [
+    ("segment", "grey, 1 MP", lambda: [grey(1000)], ["-k 3", "-k 3 --config paper", *METHODS]),
+    ("segment", "grey, 1 MP", lambda: [grey(1000, 16)], ["-k 16"]),
+    ("segment", "grey, 10 MP", lambda: [grey(3163)], ["-k 3"]),
+    ("segment", "photo", lambda: [colour(321, 481)], ["-k auto", "--config berkeley"]),
+    ("segment", "photo, 12 MP", lambda: [colour(3000, 4000)], ["-k 4", "--config berkeley"]),
+    ("segment", "10 photos", lambda: [photos(10)], ["-k 4"]),
+    ("segment", "100 photos", lambda: [photos(100)], ["-k 4", "-k 4 --jobs 1"]),
+    ("segment", "256³", lambda: [volume(256)], [BRAIN, f"{BRAIN} --probabilities --bias-field"]),
+    (
+        "segment",
+        "256³ and an atlas",
+        lambda: [volume(256), "--atlas", truth_of(volume(256))],
+        [BRAIN],
     ),
-    **cases("10 photos", lambda o: segmenting(photos(10), o), "-k 4"),
-    **cases("100 photos", lambda o: segmenting(photos(100), o), "-k 4", "-k 4 --jobs 1"),
-    **cases("256³", lambda o: segmenting(volume(256), o), BRAIN),
-    **cases("256³", lambda o: segmenting(volume(256), o), f"{BRAIN} --probabilities --bias-field"),
-    f"256³, `{BRAIN} --atlas`": lambda: [*segmenting(volume(256), BRAIN), *atlas(256)],
-    **cases("512³", lambda o: segmenting(volume(512), o), "-k 3"),
-    **cases("3 bands, 400²", partial(registering, 400), "", "--scatter --itk --crop"),
-    **cases("3 bands, 400²", partial(registering, 400), "--method nmi", "--config paper"),
-    **cases("3 bands, 4000²", partial(registering, 4000), ""),
-    "20 drifting frames": lambda: ["register", drifting(20)],
-    "200 drifting frames": lambda: ["register", drifting(200)],
-    "one band, 4000²": partial(applying, 4000),
-    "512³ labels": lambda: ["evaluate", truth_of(volume(512)), truth_of(volume(512))],
-    "100 label maps": lambda: ["evaluate", label_maps(100), label_maps(100)],
-}
+    ("segment", "512³", lambda: [volume(512)], ["-k 3"]),
+    ("register", "3 bands, 400²", lambda: affine(400), BAND_OPTIONS),
+    ("register", "3 bands, 4000²", lambda: affine(4000), [""]),
+    ("register", "20 drifting frames", lambda: [drifting(20)], [""]),
+    ("register", "200 drifting frames", lambda: [drifting(200)], [""]),
+    ("apply", "one band, 4000²", lambda: [registered(4000), bands(4000)[1]], [""]),
+    ("evaluate", "512³ labels", lambda: [truth_of(volume(512))] * 2, [""]),
+    ("evaluate", "100 label maps", lambda: [label_maps(100), label_maps(100)], [""]),
+]
 
 
 def main() -> None:
     rows = []
-    for name, case in CASES.items():
-        if all(word in name for word in sys.argv[1:]):
-            words = case()
-            output = [] if words[0] == "evaluate" else ["-o", FOLDER / "out"]
-            [cost] = in_turns([[SMMSEG, *words, *output]], rounds=1)
-            shutil.rmtree(FOLDER / "out", ignore_errors=True)
-            rows.append([f"`{words[0]}`", name, cost.seconds, round(cost.megabytes)])
-            print(name, file=sys.stderr)
+    for command, title, make, variants in CASES:
+        output = [] if command == "evaluate" else ["-o", FOLDER / "out"]
+        for options in variants:
+            name = f"{title}, `{options}`" if options else title
+            if all(word in name for word in sys.argv[1:]):
+                [cost] = in_turns([[SMMSEG, command, *make(), *options.split(), *output]], rounds=1)
+                shutil.rmtree(FOLDER / "out", ignore_errors=True)
+                rows.append([f"`{command}`", name, cost.seconds, round(cost.megabytes)])
+                print(name, file=sys.stderr)
     print(markdown(["Command", "Input and options", "Seconds", "Peak MB"], rows, ".2f"))
 
 
