@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
-from scipy import ndimage
 
 from benchmarks import datasets
 from benchmarks.experiments.ensembles import Outcome, noisy, outcomes
@@ -27,7 +26,7 @@ def _mirrored(rng: Generator, picture: Array) -> Array:
 
 
 def _clouded(rng: Generator, picture: Array) -> Array:
-    return ndimage.gaussian_filter(rng.normal(size=picture.shape), 3)
+    return scenes.smooth_noise(rng, picture.shape, grain=3)
 
 
 KINDS: dict[str, tuple[scenes.Motion, float, Spoiler | None]] = {
