@@ -13,7 +13,7 @@ demo: $(VENV)/installed  ## Set everything up, then segment and register the sam
 	$(BIN)/smmseg evaluate smmseg-out/transforms.json sample_data/bands/truth.json
 
 test: $(VENV)/tools
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto
 
 lint: $(VENV)/tools
 	$(BIN)/ruff check .

@@ -19,7 +19,9 @@ from smmseg.parallel import available_cores
 PEERS = Path(__file__).parent / "peers"
 FIT_ALONE = """
 import sys, time
-from smmseg import SegmentSettings, read_image, segment
+from smmseg import SegmentSettings
+from smmseg import read_image
+from smmseg import segment
 image, started = read_image(sys.argv[1]), time.perf_counter()
 segment(image, SegmentSettings(classes=4))
 print(time.perf_counter() - started)

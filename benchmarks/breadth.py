@@ -38,7 +38,7 @@ def grey(side: int, classes: int = 3) -> Path:
 @cache
 def colour(height: int, width: int) -> Path:
     picture = scenes.colours(seeded(), (height, width))
-    return inputs.saved(FOLDER / f"colour{height}.png", *picture, channel_axis=-1)[0]
+    return inputs.saved(FOLDER / f"colour{height}.png", *picture, channel_axis=-1, colour=True)[0]
 
 
 @cache

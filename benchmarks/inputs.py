@@ -48,7 +48,7 @@ def photo(folder: Path) -> tuple[Path, Path]:
     if real := datasets.photos("val/*"):
         return real[0]
     values, truth = scenes.colours(np.random.default_rng(0), (321, 481))
-    return saved(folder / "photo.png", values, truth, channel_axis=-1)
+    return saved(folder / "photo.png", values, truth, channel_axis=-1, colour=True)
 
 
 def bands(folder: Path) -> tuple[list[Path], Path]:

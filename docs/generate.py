@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from benchmarks.experiments.clusters import clusters
 from benchmarks.tables import markdown
 from smmseg import RegisterSettings, SegmentSettings, io, register, resample, segment
-from smmseg.io.config import CONFIG_NAMES
+from smmseg.io.records.config import CONFIG_NAMES
 
 DOCS = Path(__file__).parent
 SAMPLES = DOCS.parent / "sample_data"

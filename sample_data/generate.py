@@ -29,7 +29,7 @@ def generate(folder: Path) -> None:
     world[:3, 3] = -74, -89, -69
     for name, suffix, (values, truth), options in (
         ("shapes", ".png", scenes.shapes(rng), {}),
-        ("colours", ".png", scenes.colours(rng), {"channel_axis": -1}),
+        ("colours", ".png", scenes.colours(rng), {"channel_axis": -1, "colour": True}),
         ("head", ".nii.gz", scenes.head(rng), {"world": world}),
     ):
         image = Image.from_array(values, **options)

@@ -7,14 +7,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from smmseg.errors import SmmsegError
-    from smmseg.image import Geometry, Image
+    from smmseg.errors import ConvergenceWarning, SmmsegError
+    from smmseg.geometry import Geometry
+    from smmseg.image import Image
     from smmseg.io import read_image, read_labels, write_image, write_labels
-    from smmseg.io.config import load_config
+    from smmseg.io.records.config import load_config
     from smmseg.metrics import evaluate
-    from smmseg.registration import Registration, Transform, register, resample
+    from smmseg.registration import Registration, register
     from smmseg.segmentation import Segmentation, atlas_priors, segment
     from smmseg.settings import RegisterSettings, SegmentSettings
+    from smmseg.transforms import Transform, resample
 
 __version__ = "0.1.0"
 
@@ -22,14 +24,16 @@ _MODULES = (
     "errors",
     "settings",
     "image",
+    "transforms",
     "segmentation",
     "registration",
     "metrics",
     "io",
-    "io.config",
+    "io.records.config",
 )
 
 __all__ = [
+    "ConvergenceWarning",
     "Geometry",
     "Image",
     "RegisterSettings",

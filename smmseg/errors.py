@@ -19,3 +19,7 @@ class LimitError(SmmsegError):
 
 class OutputError(SmmsegError):
     """A result that cannot be written, or not without losing something."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit reached its iteration limit while pixels were still changing class."""

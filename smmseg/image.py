@@ -10,47 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from smmseg.errors import InputError
+from smmseg.geometry import Geometry
 
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
 
 LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601
-
-
-@dataclass(frozen=True, eq=False)
-class Geometry:
-    """Where the pixels of a 2-D or 3-D grid lie.
-
-    Attributes:
-        shape: The size of each array axis.
-        spacing: The distance between pixel centres along each array axis.
-        unit: "mm" when `spacing` is known in millimetres, otherwise None.
-        world: For NIfTI and Analyze, the (4, 4) matrix from array indices to RAS millimetres.
-        header: What the file stored beside its pixels, so that outputs can keep it. Only
-            `smmseg.io` looks inside.
-    """
-
-    shape: tuple[int, ...]
-    spacing: tuple[float, ...]
-    unit: str | None = None
-    world: Array | None = None
-    header: object = None
-
-    @property
-    def in_world_space(self) -> bool:
-        """Whether points on this grid are RAS millimetres rather than pixel positions."""
-        return self.world is not None and len(self.shape) == 3
-
-    @property
-    def index_to_point(self) -> Array:
-        """The homogeneous matrix from array indices to the points that transforms act on.
-
-        Points are RAS millimetres in world space, otherwise (column, row[, slice]).
-        """
-        if self.in_world_space:
-            return np.asarray(self.world, float)
-        axes = len(self.shape)
-        return np.eye(axes + 1)[[*reversed(range(axes)), axes]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +43,7 @@ class Image:
         channel_axis: int | None = None,
         spacing: Sequence[float] | None = None,
         world: ArrayLike | None = None,
-        colour: bool | None = None,
+        colour: bool = False,
     ) -> Image:
         """Wrap a 2-D or 3-D array. NaN, infinite and masked (`numpy.ma`) pixels are invalid.
 
@@ -87,17 +52,27 @@ class Image:
             channel_axis: The axis that holds channels, if one does.
             spacing: The pixel size along each grid axis. The default is 1, or that of `world`.
             world: For a volume, the (4, 4) matrix from array indices to RAS millimetres.
-            colour: Whether the channels are RGB. By default, three channels are.
+            colour: Whether the three channels are red, green and blue, rather than contrasts or
+                bands. Only colours are converted to luma or CIELAB, and ordered by brightness.
+
+        Examples:
+            >>> photo = Image.from_array(np.zeros((4, 6, 3)), channel_axis=-1, colour=True)
+            >>> photo.values.shape, photo.geometry.shape
+            ((3, 4, 6), (4, 6))
         """
         array = np.asanyarray(array)
         if array.dtype.kind not in "buif":
             raise InputError(
                 f"pixels must be real numbers, not {array.dtype}; read_image opens files"
             )
+        if channel_axis is not None and not -array.ndim <= channel_axis < array.ndim:
+            raise InputError(f"an array of shape {array.shape} has no axis {channel_axis}")
         stacked = array[None] if channel_axis is None else np.moveaxis(array, channel_axis, 0)
         values, grid = np.asarray(stacked), stacked.shape[1:]
         if len(grid) not in (2, 3) or not values.size:
             raise InputError(f"an image needs a 2-D or 3-D grid of pixels, not shape {array.shape}")
+        if colour and len(values) != 3:
+            raise InputError(f"colours need three channels, not {len(values)}; drop any alpha")
         matrix = None if world is None else np.asarray(world, float)
         if matrix is not None and matrix.shape != (4, 4):
             raise InputError(f"`world` must be a 4x4 matrix, not shape {matrix.shape}")
@@ -108,7 +83,7 @@ class Image:
             raise InputError(f"spacing must be {len(grid)} positive numbers, not {spacing}")
         unit = None if matrix is None else "mm"
         geometry = Geometry(grid, tuple(map(float, spacing)), unit, matrix)
-        image = cls(values, geometry, colour=len(values) == 3 if colour is None else colour)
+        image = cls(values, geometry, colour=colour)
         if hasattr(stacked, "mask"):
             image = image.masked(~np.ma.getmaskarray(stacked).any(axis=0))
         return image.finite()
@@ -124,6 +99,11 @@ class Image:
         if keep.all():
             return self
         return replace(self, valid=keep if self.valid is None else keep & self.valid)
+
+    def cropped(self, box: Sequence[slice]) -> Image:
+        """Return the pixels in one slice for each axis, still at their place in the world."""
+        valid = None if self.valid is None else self.valid[*box]
+        return Image(self.values[:, *box], self.geometry.cropped(box), valid, self.colour)
 
     def finite(self) -> Image:
         """Return the image with NaN and infinite pixels invalid."""
@@ -142,24 +122,30 @@ class Image:
 
 
 def plain(grid: Image | ArrayLike) -> Array:
-    """Return a mask or a label map as a bare array, also if it is an `Image` of one channel."""
+    """Return a mask or a label map as a bare array, also if it is an `Image` of one channel.
+
+    The masked entries of a masked array are 0.
+    """
     if not isinstance(grid, Image):
-        return np.asarray(grid)
+        return np.asarray(np.ma.filled(grid, 0) if hasattr(grid, "mask") else grid)
     if len(grid.values) != 1:
         raise InputError(f"a mask or label map has one channel, not {len(grid.values)}")
     return np.asarray(grid.values[0])
 
 
-def as_image(image: Image | ArrayLike) -> Image:
-    """Return an `Image` as it is, and a bare array as an image of one channel."""
+def as_image(
+    image: Image | ArrayLike, channel_axis: int | None = None, colour: bool = False
+) -> Image:
+    """Return an `Image` as it is, and wrap an array. See `Image.from_array`."""
     if isinstance(image, Image):
+        image.geometry.check_holds(image.values.shape[1:], "the image")
         return image
     array = np.asanyarray(image)
-    if array.shape[3:] == (1,):  # As many NIfTI files have it.
+    if channel_axis is None and array.shape[3:] == (1,):  # As many NIfTI files have it.
         array = array[..., 0]
-    if array.ndim == 3 and array.shape[-1] in (3, 4):
+    if channel_axis is None and array.ndim == 3 and array.shape[-1] in (3, 4):
         raise InputError(
             f"an array of shape {array.shape} may be a colour picture or a volume: pass "
-            "Image.from_array(array, channel_axis=-1) or Image.from_array(array)"
+            "channel_axis=-1 for a picture, or Image.from_array(array) for a volume"
         )
-    return Image.from_array(array)
+    return Image.from_array(array, channel_axis=channel_axis, colour=colour)

@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Progress = Callable[[int, int], None]
+"""Called with the number of steps done, and the most that there can be."""
 
 _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 

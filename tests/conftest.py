@@ -7,6 +7,8 @@ from hypothesis import settings
 
 from smmseg.cli import main
 
+pytest_plugins = [f"tests.fixtures.{name}" for name in ("ensembles", "phantoms", "pictures")]
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=30)
 settings.load_profile("seeded")
 

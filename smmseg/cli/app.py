@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -10,16 +10,14 @@ from smmseg import __version__
 from smmseg.cli.apply import apply
 from smmseg.cli.console import say
 from smmseg.cli.evaluate import evaluate
-from smmseg.cli.help import GroupedCommand
+from smmseg.cli.help import GroupedCommand, exit_with_help
 from smmseg.cli.register import register
 from smmseg.cli.segment import SegmentCommand, segment
 from smmseg.workflows.failure import EXPECTED, explain
 
 _INTERRUPTED = 130  # The code that Typer turns Ctrl-C into.
-_UsageError: Any = typer.BadParameter.__base__  # Click's, which newer Typer keeps private.
 
 app = typer.Typer(
-    no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -30,12 +28,10 @@ def run(arguments: Sequence[str] | None) -> None:
     """Run a command and exit: with one line and code 2 if its input cannot be used."""
     try:
         code = app(arguments, prog_name="smmseg", standalone_mode=False)
-    except _UsageError as error:
-        if type(error).__name__ == "NoArgsIsHelpError":
-            error.show()
-        else:
-            command = error.ctx.command_path if error.ctx else "smmseg"
-            say(f"error: {error.format_message()} (see '{command} --help')")
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        command = context.command_path if context else "smmseg"
+        say(f"error: {error.format_message()} (see '{command} --help')")
         code = 2
     except EXPECTED as error:
         say(f"error: {explain(error)}")
@@ -51,8 +47,9 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
+@app.callback(invoke_without_command=True)
 def smmseg(
+    ctx: typer.Context,
     version: Annotated[
         bool,
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
@@ -65,10 +62,12 @@ def smmseg(
       smmseg segment photo.jpg -k 3
       smmseg register red.tif green.tif blue.tif --model affine
     """
+    if ctx.invoked_subcommand is None:
+        exit_with_help(ctx)
 
 
-app.command(cls=SegmentCommand, no_args_is_help=True)(segment)
-command = app.command(cls=GroupedCommand, no_args_is_help=True)
+app.command(cls=SegmentCommand)(segment)
+command = app.command(cls=GroupedCommand)
 command(register)
 command(apply)
 command(evaluate)

@@ -51,7 +51,7 @@ def apply(
       smmseg apply out/transforms.json atlas_labels.nii.gz --as atlas.nii.gz --labels
       smmseg apply out/transforms.json outline.png --as green.tif --inverse -o on_green.tif
     """
-    from smmseg.workflows.apply import ApplyJob, apply_file, holds_labels
+    from smmseg.workflows.apply.job import ApplyJob, apply_file, holds_labels
 
     job = ApplyJob(
         transforms=transforms,

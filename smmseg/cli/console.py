@@ -3,6 +3,7 @@
 Nothing here is read as markup, and Rich is loaded only for a terminal.
 """
 
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -56,6 +57,16 @@ def progress(title: str, quiet: bool = False) -> Iterator[Callable[[int, int], N
     with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as display:
         task = display.add_task(_printable(title), total=None)
         yield lambda done, total: display.update(task, completed=done, total=total)
+
+
+def with_flags(message: str) -> str:
+    """Spell a library message's settings as flags: `mask='all'` becomes '--mask all'."""
+
+    def flag(setting: re.Match[str]) -> str:
+        name, value = setting[1].replace("_", "-"), setting[2].strip("'")
+        return {"True": f"'--{name}'", "False": f"'--no-{name}'"}.get(value, f"'--{name} {value}'")
+
+    return re.sub(r"`([a-z_]+)=([^`]+)`", flag, message)
 
 
 def counted(count: int, noun: str) -> str:

@@ -61,7 +61,7 @@ def evaluate(
         _evaluate_transforms(result, truths, mask, form)
         return
 
-    from smmseg.workflows.evaluate import Scoring
+    from smmseg.workflows.evaluate.labels import Scoring
 
     scoring, survey = Scoring(mask, pairing), None
     if any(path.is_dir() for path in (result, *truths)):
@@ -76,7 +76,7 @@ def evaluate(
 
 
 def _evaluate_transforms(result: Path, truths: Sequence[Path], mask: str | None, form: str) -> None:
-    from smmseg.workflows.evaluate_transforms import evaluate_transforms
+    from smmseg.workflows.evaluate.transforms import evaluate_transforms
 
     result = result / "transforms.json" if result.is_dir() else result
     if [path.suffix.lower() for path in (result, *truths)] != [".json"] * 2:

@@ -1,12 +1,24 @@
 """Plain-text help with the options under headings. Typer groups them only through Rich."""
 
-from typing import Any
+from typing import Any, NoReturn
 
+import typer
 from typer.core import TyperArgument, TyperCommand
+
+
+def exit_with_help(ctx: Any) -> NoReturn:
+    """Answer a command that was given nothing to do."""
+    typer.echo(ctx.get_help(), err=True)
+    raise typer.Exit(2)
 
 
 class GroupedCommand(TyperCommand):
     """A command that lists each parameter under its `rich_help_panel`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if not args and not ctx.resilient_parsing:
+            exit_with_help(ctx)
+        return super().parse_args(ctx, args)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         groups: dict[str, list[tuple[str, str]]] = {}

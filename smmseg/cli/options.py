@@ -67,7 +67,7 @@ def with_settings(kind: type[Settings]) -> Callable[[Command], Command]:
 
 
 def _configured(config: str, section: str) -> Settings:
-    from smmseg.io.config import load_config
+    from smmseg.io.records.config import load_config
 
     settings: Settings = getattr(load_config(config), section)
     return settings

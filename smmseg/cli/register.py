@@ -12,7 +12,7 @@ from smmseg.cli.options import DEFAULT_FOLDER, Overwrite, Quiet, option, with_se
 from smmseg.settings import RegisterSettings
 
 if TYPE_CHECKING:
-    from smmseg.io.transforms import Entry, TransformFile
+    from smmseg.io.records.transforms import Entry, TransformFile
 
 LONGEST_TABLE = 20
 
@@ -57,7 +57,7 @@ def register(
       smmseg register t1.nii.gz t2.nii.gz flair.nii.gz -o aligned
       smmseg register timelapse.tif --model translation --crop
     """
-    from smmseg.workflows.register import RegisterJob, register_files
+    from smmseg.workflows.register.job import RegisterJob, register_files
 
     job = RegisterJob(
         images=images,

@@ -1,23 +1,22 @@
 """`smmseg segment`."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from smmseg.cli.console import counted, listed, progress, say, show, show_table
+from smmseg.cli.batches import run_batch
+from smmseg.cli.console import counted, listed, progress, say, show, show_table, with_flags
 from smmseg.cli.help import GroupedCommand
 from smmseg.cli.options import DEFAULT_FOLDER, Jobs, Overwrite, Quiet, option, with_settings
 from smmseg.errors import InputError, OutputError
 from smmseg.settings import SegmentSettings
 
 if TYPE_CHECKING:
-    from smmseg.io.records import Report
-    from smmseg.workflows.batch import Batch
-    from smmseg.workflows.segment import Request
+    from smmseg.io.records.reports import Report
+    from smmseg.workflows.batch.runner import Batch
+    from smmseg.workflows.segment.job import Request
 
 
 _FILE = "FILE|PATTERN"
@@ -92,7 +91,7 @@ def segment(
       smmseg segment t1.nii.gz --config brain -o tissues.nii.gz
       smmseg segment scans/ --config brain --mask '{stem}_mask.nii.gz' --resume
     """
-    from smmseg.workflows.segment import Request
+    from smmseg.workflows.segment.job import Request
 
     request = Request(
         settings,
@@ -110,13 +109,13 @@ def segment(
     if single:
         _run_one(request, inputs[0], output, quiet)
     else:
-        _run_batch(_batch(request, inputs, pattern, output, quiet), jobs, scheduler, quiet)
+        run_batch(_batch(request, inputs, pattern, output, quiet), jobs, scheduler, quiet)
 
 
 def _unused(given: dict[str, Any], settings: SegmentSettings, single: bool) -> Iterator[str]:
     """Yield a note for each option on the command line that has no effect."""
     from smmseg.segmentation.methods import resolved
-    from smmseg.workflows.destination import names_a_file
+    from smmseg.workflows.paths.destination import names_a_file
 
     used = resolved(settings)
     for name in settings.declared():
@@ -130,7 +129,7 @@ def _unused(given: dict[str, Any], settings: SegmentSettings, single: bool) -> I
 
 
 def _run_one(request: "Request", image: Path, output: Path, quiet: bool) -> None:
-    from smmseg.workflows.segment import run, single_job
+    from smmseg.workflows.segment.job import run, single_job
 
     job = single_job(request, image, output)
     with progress(image.name, quiet) as advance:
@@ -139,7 +138,7 @@ def _run_one(request: "Request", image: Path, output: Path, quiet: bool) -> None
         return
     report = outcome.report
     for note in report.notes:
-        say(note)
+        say(with_flags(note))
     if not report.convergence.converged:
         say(f"Stopped unconverged after {report.convergence.iterations} iterations.")
     if report.regions:
@@ -165,9 +164,9 @@ def _show_classes(report: "Report") -> None:
 def _batch(
     request: "Request", inputs: Sequence[Path], pattern: str | None, output: Path, quiet: bool
 ) -> "Batch":
-    from smmseg.workflows.batch import Batch
-    from smmseg.workflows.destination import names_a_file
-    from smmseg.workflows.finding import find_images
+    from smmseg.workflows.paths.destination import names_a_file
+    from smmseg.workflows.paths.finding import find_images
+    from smmseg.workflows.segment.batch import segment_batch
 
     if names_a_file(output):
         raise OutputError(f"{output}: a batch needs a folder after -o, not the name of an image")
@@ -178,35 +177,4 @@ def _batch(
             say(f"Skipped {counted(len(paths), 'file')} ({reason}): {listed(paths)}")
     if not found.images:
         raise InputError(f"{listed(inputs)}: no images to segment")
-    return Batch(request, found.images, output)
-
-
-@contextmanager
-def _resumable() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        say("Interrupted. Add --resume to the same command to keep what is finished.")
-        raise
-
-
-def _run_batch(batch: "Batch", jobs: int | None, scheduler: str | None, quiet: bool) -> None:
-    from smmseg.workflows.batch import CONTACT_SHEET, SUMMARY
-
-    tally: Counter[str] = Counter({"segmented": 0})
-    notes: Counter[str] = Counter()
-    with _resumable(), progress("Segmenting", quiet) as advance:
-        advance(0, len(batch.images))
-        for done, entry in enumerate(batch.run(jobs, scheduler), 1):
-            tally["failed" if entry.error else "done before" if entry.resumed else "segmented"] += 1
-            if entry.error:
-                say(f"error: {entry.error}")
-            notes.update(entry.report.notes if entry.report else ())
-            advance(done, len(batch.images))
-    if not quiet:
-        for note, count in notes.most_common():
-            say(f"{counted(count, 'image')}: {note}")
-        show(", ".join(f"{count} {what}" for what, count in tally.items()))
-        show(f"See {batch.folder / CONTACT_SHEET} and {batch.folder / SUMMARY}")
-    if tally["failed"]:
-        raise typer.Exit(1)
+    return segment_batch(request, found.images, output)

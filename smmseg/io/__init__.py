@@ -1,18 +1,17 @@
 """Files in and out. A format's library is imported only when a file needs it."""
 
-from smmseg.io.annotations import read_annotations
 from smmseg.io.conforming import conform
-from smmseg.io.cropping import crop
-from smmseg.io.formats import (
+from smmseg.io.formats.berkeley import read_annotations
+from smmseg.io.formats.registry import (
+    Header,
     float_suffix,
     image_suffix,
     is_image_name,
     label_suffix,
     source_files,
-    stem,
 )
 from smmseg.io.frames import Frames, read_frames, read_series, write_frames, write_series
-from smmseg.io.headers import Header
+from smmseg.io.names import stem
 from smmseg.io.palette import label_colours
 from smmseg.io.reading import read_image, read_label_series, read_labels, read_mask
 from smmseg.io.writing import check_format, write_image, write_labels
@@ -22,7 +21,6 @@ __all__ = [
     "Header",
     "check_format",
     "conform",
-    "crop",
     "float_suffix",
     "image_suffix",
     "is_image_name",

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from smmseg.errors import InputError
-from smmseg.image import Array, Geometry, Image
-from smmseg.io.headers import NiftiHeader, TiffHeader
+from smmseg.geometry import Geometry
+from smmseg.image import Array, Image
 from smmseg.io.raster import rearranged
 
 _TOLERANCE = 0.05  # In pixels, at the grid's corners.
@@ -39,12 +39,14 @@ def conform(other: Image, geometry: Geometry, name: object = "it") -> Image:
 def _matching_axes(source: Geometry, target: Geometry) -> tuple[list[int], list[int]] | None:
     """Return, for each target axis, the source axis that runs along it and its direction."""
     count = len(target.shape)
-    if len(source.shape) != count or len({_epsg(source), _epsg(target)} - {None}) > 1:
+    here, there = source.placement, target.placement
+    systems = {place.crs for place in (here, there) if place and place.crs}
+    if len(source.shape) != count or len(systems) > 1:
         return None
-    here, there = _placement(source), _placement(target)
-    if here is not None and there is not None and here.shape == there.shape:
-        order = _signed_permutation(np.linalg.solve(here, there), source.shape, target.shape)
-        if order or (_is_placed(source) and _is_placed(target)):
+    if here and there and here.matrix.shape == there.matrix.shape:
+        to_source = np.linalg.solve(here.matrix, there.matrix)
+        order = _signed_permutation(to_source, source.shape, target.shape)
+        if order or (here.stated and there.stated):
             return order
     measured = source.unit is not None and source.unit == target.unit
     alike = not measured or np.allclose(source.spacing, target.spacing, _SPACING_TOLERANCE, 0)
@@ -67,32 +69,17 @@ def _signed_permutation(
     return (axes, steps.tolist()) if np.abs(error).max() <= _TOLERANCE else None
 
 
-def _placement(geometry: Geometry) -> Array | None:
-    """Return the matrix from indices to world or map coordinates, if there is one."""
-    if isinstance(geometry.header, TiffHeader) and len(geometry.shape) == 2:
-        return geometry.header.index_to_map
-    return geometry.world
-
-
-def _is_placed(geometry: Geometry) -> bool:
-    return not isinstance(geometry.header, NiftiHeader) or geometry.header.placed
-
-
-def _epsg(geometry: Geometry) -> int | None:
-    return geometry.header.epsg if isinstance(geometry.header, TiffHeader) else None
-
-
 def _described(geometry: Geometry) -> str:
     text = " x ".join(map(str, geometry.shape)) + " pixels"
-    placement = _placement(geometry)
+    placement = geometry.placement
     if placement is not None or geometry.unit:
         sizes = " x ".join(f"{size:.6g}" for size in geometry.spacing)
         text += f" of {sizes} {geometry.unit or 'map units'}"
     if placement is not None:
-        first = placement[:-1, -1]
-        last = first + placement[:-1, : len(geometry.shape)] @ (np.array(geometry.shape) - 1)
+        first = placement.matrix[:-1, -1]
+        last = first + placement.matrix[:-1, : len(geometry.shape)] @ (np.array(geometry.shape) - 1)
         text += f" from {_point(first)} to {_point(last)}"
-    return f"{text} in EPSG:{code}" if (code := _epsg(geometry)) else text
+    return f"{text} in {placement.crs}" if placement and placement.crs else text
 
 
 def _point(coordinates: Array) -> str:

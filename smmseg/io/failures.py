@@ -1,23 +1,21 @@
 """One line for whatever goes wrong while a library reads a file."""
 
 import logging
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import RLock
 
 from smmseg.errors import InputError, LimitError, SmmsegError
-from smmseg.io.formats import AnyPath
+from smmseg.io.names import AnyPath
 from smmseg.io.raster import TRUNCATED
 
-_ENDS_EARLY = re.compile(r"truncated|end-of-stream|Expected \d+ bytes|read bytes", re.IGNORECASE)
 _LOGGERS = [logging.getLogger(name) for name in ("imagecodecs", "nibabel.global", "tifffile")]
 _SILENCE = RLock()  # Warning filters and loggers belong to the whole process.
 
 
 @contextmanager
-def blaming(path: AnyPath) -> Iterator[None]:
+def naming_the_file(path: AnyPath) -> Iterator[None]:
     """Raise every failure as an `SmmsegError` "<path>: <cause>", and keep the libraries quiet."""
     try:
         with _silence():
@@ -36,7 +34,7 @@ def _cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
     detail = " ".join(str(error).split()) or type(error).__name__
-    if isinstance(error, EOFError) or _ENDS_EARLY.search(detail):
+    if isinstance(error, EOFError):
         return TRUNCATED
     return f"the file is damaged or truncated ({detail:.120})"
 

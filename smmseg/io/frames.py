@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from smmseg.image import Array, Geometry, Image
-from smmseg.io.failures import blaming
-from smmseg.io.formats import AnyPath
-from smmseg.io.headers import TiffHeader
+from smmseg.geometry import Geometry
+from smmseg.image import Array, Image
+from smmseg.io.failures import naming_the_file
 from smmseg.io.limits import Budget
+from smmseg.io.names import AnyPath
 from smmseg.io.raster import Raster
 from smmseg.io.reading import read_raster, valid_frames
 from smmseg.io.writing import narrowed, write_raster
@@ -35,7 +35,7 @@ class Frames:
 
 def read_frames(path: AnyPath, *, bytes_per_pixel: float = 0, bytes_per_value: float = 0) -> Frames:
     """Take a file apart along time, or else its pages or bands. See `read_image`."""
-    with blaming(path):
+    with naming_the_file(path):
         source = read_raster(
             path, Budget(bytes_per_pixel, bytes_per_value, series=True, bands=True)
         )
@@ -52,7 +52,7 @@ def read_frames(path: AnyPath, *, bytes_per_pixel: float = 0, bytes_per_value: f
 
 def read_series(path: AnyPath, *, bytes_per_pixel: float = 0, bytes_per_value: float = 0) -> Frames:
     """Take a file apart along time only, so that any other gives one image. See `read_image`."""
-    with blaming(path):
+    with naming_the_file(path):
         source = read_raster(path, Budget(bytes_per_pixel, bytes_per_value, series=True))
         return Frames(valid_frames(source), "frame", source)
 
@@ -79,14 +79,7 @@ def write_series(path: AnyPath, values: Array, like: Frames, *, labels: bool = F
 
 
 def _kind(raster: Raster) -> Kind:
-    frames, channels, *grid = raster.values.shape
-    header = raster.geometry.header
-    if frames > 1:
-        return "frame"
-    if len(grid) == 3 and isinstance(header, TiffHeader):
-        named_channels = channels > 1 and not raster.colour and header.flavour != "plain"
-        return "band" if named_channels else "page"
-    return "band"
+    return "frame" if len(raster.values) > 1 else "page" if raster.paged else "band"
 
 
 def _swap_bands(array: Array) -> Array:

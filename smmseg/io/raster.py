@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from smmseg.image import Array, Geometry, Image, Mask
+from smmseg.geometry import Geometry
+from smmseg.image import Array, Image, Mask
 
 Admit = Callable[[int, int, tuple[int, ...], DTypeLike], None]
 """Called with a header's frames, channels, grid and data type. It raises to prevent decoding."""
@@ -36,6 +37,7 @@ class Raster:
         valid: Shape (frames, channels or 1, *grid), or None when every value counts.
         colour: Whether the channels are red, green and blue.
         notes: Metadata that is true only of these very frames and channels, such as their names.
+        paged: Whether the first grid axis may be separate pictures rather than depth.
     """
 
     values: Array
@@ -43,6 +45,7 @@ class Raster:
     valid: Mask | None = None
     colour: bool = False
     notes: Mapping[str, Any] = field(default_factory=dict)
+    paged: bool = False
 
     @classmethod
     def of(cls, image: Image) -> Self:

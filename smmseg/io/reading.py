@@ -7,9 +7,10 @@ import numpy as np
 
 from smmseg.errors import InputError
 from smmseg.image import Array, Image
-from smmseg.io.failures import blaming
-from smmseg.io.formats import AnyPath, identify
+from smmseg.io.failures import naming_the_file
+from smmseg.io.formats.registry import identify
 from smmseg.io.limits import Budget
+from smmseg.io.names import AnyPath
 from smmseg.io.raster import Raster, filled
 from smmseg.metrics.labels import is_patchy, whole_numbers
 
@@ -27,8 +28,15 @@ def read_image(path: AnyPath, *, bytes_per_pixel: float = 0, bytes_per_value: fl
     Raises:
         InputError: The file is unreadable, a time series, or without a valid pixel.
         LimitError: Its header shows that it is past a limit, or that the job will not fit.
+
+    Examples:
+        >>> from smmseg import write_image
+        >>> write_image("stack.tif", np.ones((5, 20, 30), np.uint16))
+        >>> image = read_image("stack.tif")
+        >>> image.values.shape, image.values.dtype
+        ((1, 5, 20, 30), dtype('uint16'))
     """
-    with blaming(path):
+    with naming_the_file(path):
         return valid_frames(read_raster(path, Budget(bytes_per_pixel, bytes_per_value)))[0]
 
 
@@ -36,6 +44,12 @@ def read_labels(path: AnyPath, *, bytes_per_pixel: float = 0) -> Image:
     """Read the stored numbers of a label map as one integer channel, 0 where there is no data.
 
     The colours of an RGB picture are numbered from 1 in RGB order, and black is 0.
+
+    Examples:
+        >>> from smmseg import write_image
+        >>> write_image("drawing.png", np.uint8([[[0, 0, 0], [255, 0, 0], [0, 0, 255]]]))
+        >>> read_labels("drawing.png").values[0]
+        array([[0, 2, 1]], dtype=uint8)
     """
     return _read_labels(path, Budget(bytes_per_pixel))[0]
 
@@ -50,7 +64,7 @@ def read_mask(path: AnyPath) -> Image:
 
     A lossy format rings around edges, so there a pixel must pass half of the highest value.
     """
-    with blaming(path):
+    with naming_the_file(path):
         image = read_raster(path, Budget(), labels=True).frame(0)
         values = filled(image)
         if identify(Path(path)).lossy:
@@ -84,7 +98,7 @@ def _is_grey(values: Array) -> bool:
 
 
 def _read_labels(path: AnyPath, budget: Budget) -> list[Image]:
-    with blaming(path):
+    with naming_the_file(path):
         raster = read_raster(path, budget, labels=True)
         frames, channels = raster.frames(), raster.values.shape[1]
         if channels > 1 and not raster.colour:

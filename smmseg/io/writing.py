@@ -3,25 +3,72 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from smmseg.errors import OutputError
-from smmseg.image import Array, Geometry, Image
+from smmseg.geometry import Geometry
+from smmseg.image import Array, Image, as_image, plain
 from smmseg.io.atomic import atomic
-from smmseg.io.formats import FORMATS, AnyPath, Format, float_suffix, suffix
+from smmseg.io.formats.format import Format
+from smmseg.io.formats.registry import FORMATS, float_suffix
+from smmseg.io.names import AnyPath, suffix
 from smmseg.io.raster import Raster
+from smmseg.metrics.labels import whole_numbers
 
 _LABEL_TYPES = ("u1", "u2", "i2", "i4", "u4", "i8")
 
 
-def write_image(path: AnyPath, image: Image) -> None:
-    """Write an image in its own data type, marking invalid pixels as the format allows."""
-    write_raster(path, Raster.of(image))
+def write_image(
+    path: AnyPath,
+    image: Image | ArrayLike,
+    *,
+    channel_axis: int | None = None,
+    colour: bool = False,
+) -> None:
+    """Write an image in its own data type, marking invalid pixels as the format allows.
+
+    Args:
+        path: Its suffix names the format.
+        image: An `Image` or an array. In a picture format, (rows, columns, 3) is RGB.
+        channel_axis: The axis of an array that holds channels, if one does.
+        colour: Whether those are red, green and blue.
+
+    Examples:
+        >>> from smmseg import read_image
+        >>> write_image("black.png", np.zeros((4, 6, 3), np.uint8))
+        >>> read_image("black.png").geometry.shape
+        (4, 6)
+    """
+    if not isinstance(image, Image) and channel_axis is None and _named(path).picture_types:
+        channel_axis = -1 if np.shape(image)[2:] == (3,) else None
+    write_raster(path, Raster.of(as_image(image, channel_axis, colour)))
 
 
-def write_labels(path: AnyPath, labels: Array, geometry: Geometry) -> None:
-    """Write whole numbers of shape `geometry.shape` exactly, in the narrowest type for them."""
+def write_labels(
+    path: AnyPath, labels: Image | ArrayLike, geometry: Geometry | None = None
+) -> None:
+    """Write whole numbers exactly, in the narrowest type for them.
+
+    Args:
+        path: Its suffix names the format.
+        labels: Shape grid.
+        geometry: That of the image which they label, so that they lie on it in a viewer.
+
+    Examples:
+        >>> from smmseg import read_labels
+        >>> write_labels("labels.png", [[0, 1], [2, 300]])
+        >>> read_labels("labels.png").values[0]
+        array([[  0,   1],
+               [  2, 300]], dtype=uint16)
+    """
+    numbers = whole_numbers(plain(labels))
+    geometry = (
+        geometry or (labels if isinstance(labels, Image) else Image.from_array(numbers)).geometry
+    )
+    if numbers.squeeze().shape != tuple(size for size in geometry.shape if size > 1):
+        geometry.check_holds(numbers.shape, "the label map")
     write_raster(
-        path, Raster(narrowed(labels).reshape(1, 1, *geometry.shape), geometry), labels=True
+        path, Raster(narrowed(numbers).reshape(1, 1, *geometry.shape), geometry), labels=True
     )
 
 
@@ -58,12 +105,16 @@ def write_raster(path: AnyPath, raster: Raster, *, labels: bool = False) -> None
         codec.write(file, suffix(path), raster, labels=labels)
 
 
-def _format_for(path: AnyPath, raster: Raster, labels: bool) -> Format:
+def _named(path: AnyPath) -> Format:
     format = next((format for format in FORMATS if suffix(path) in format.suffixes), None)
     if format is None:
         known = " ".join(name for format in FORMATS for name in format.suffixes)
         raise OutputError(f"{path}: the name must end in one of {known}")
-    remedy = f"use {float_suffix(raster.geometry)}"
+    return format
+
+
+def _format_for(path: AnyPath, raster: Raster, labels: bool) -> Format:
+    format, remedy = _named(path), f"use {float_suffix(raster.geometry)}"
     if labels and format.lossy:
         raise OutputError(f"{path}: {format.name} would change the labels; {remedy}")
     if not format.holds(raster):

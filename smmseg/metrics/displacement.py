@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from smmseg.errors import InputError
-from smmseg.image import Array, Geometry, Mask
+from smmseg.geometry import Geometry
+from smmseg.image import Array, Mask
+from smmseg.transforms.transform import Transform, as_transform
 
 FAILURE = 3.0  # A registration that is off by more pixels (or voxels) than this has failed.
 MOST_POINTS = 1 << 18
@@ -31,36 +33,38 @@ class Displacement:
 
 
 def displacement(
-    estimate: ArrayLike, truth: ArrayLike, reference: Geometry, mask: Mask | None = None
+    estimate: Transform | ArrayLike,
+    truth: Transform | ArrayLike,
+    reference: Geometry,
+    mask: Mask | None = None,
 ) -> Displacement:
-    """Compare two homogeneous matrices that take points of the reference to one image.
+    """Compare two transforms, or their matrices, that take points of the reference to one image.
 
     Args:
-        estimate: T̂, shape (3, 3) or (4, 4).
-        truth: T, of the same shape.
+        estimate: T̂.
+        truth: T.
         reference: The grid to average over. Past 512 x 512 pixels, an even sample stands for it.
         mask: The pixels of that grid to count. By default all count.
     """
-    to_point = reference.index_to_point
-    if not np.shape(estimate) == np.shape(truth) == to_point.shape:
-        raise InputError(f"a {len(reference.shape)}-D grid needs matrices of {to_point.shape}")
-    round_trip = np.linalg.solve(np.asarray(estimate, float), np.asarray(truth, float))
-    in_points = round_trip @ to_point - to_point
-    in_pixels = np.linalg.solve(to_point, in_points)
+    to_point = Transform(reference.index_to_point)
+    found, true = as_transform(estimate), as_transform(truth)
+    if not found.dims == true.dims == to_point.dims:
+        raise InputError(f"a {to_point.dims}-D grid needs matrices of {to_point.matrix.shape}")
     indices = _lattice(reference.shape, MOST_POINTS) if mask is None else _within(mask)
-    return Displacement(_mean_length(in_points, indices), _mean_length(in_pixels, indices))
+    points = to_point.map(indices)
+    returned = (found.inverse() @ true).map(points)
+    in_pixels = _mean_length(to_point.inverse().map(returned) - indices)
+    return Displacement(_mean_length(returned - points), in_pixels)
 
 
-def offset(matrix: ArrayLike, reference: Geometry) -> float:
-    """Return the mean distance that a matrix moves the reference's pixels, to about 0.1%."""
-    to_point = reference.index_to_point
-    return _mean_length(
-        np.asarray(matrix) @ to_point - to_point, _lattice(reference.shape, 1 << 14)
-    )
+def offset(transform: Transform | ArrayLike, reference: Geometry) -> float:
+    """Return the mean distance that a transform moves the reference's pixels, to about 0.1%."""
+    points = Transform(reference.index_to_point).map(_lattice(reference.shape, 1 << 14))
+    return _mean_length(as_transform(transform).map(points) - points)
 
 
-def _mean_length(matrix: Array, indices: Array) -> float:
-    return float(np.linalg.norm(matrix[:-1, :-1] @ indices + matrix[:-1, -1:], axis=0).mean())
+def _mean_length(vectors: Array) -> float:
+    return float(np.linalg.norm(vectors, axis=0).mean())
 
 
 def _lattice(shape: tuple[int, ...], most: int) -> Array:

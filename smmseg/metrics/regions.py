@@ -92,6 +92,15 @@ def evaluate(
         mask: Count only its nonzero pixels or, with "truth", those of each truth.
         pairing: For Dice, "overlap" pairs labels one to one so that the most pixels agree, and
             "equal" pairs equal numbers.
+
+    Examples:
+        >>> scores = evaluate([[1, 1, 2, 2]], np.array([[5, 5, 5, 9]]))
+        >>> scores.pri, round(scores.dice[5], 2)
+        (0.5, 0.8)
+
+    References:
+        The PR index, variation of information and covering are those of the BSDS500 benchmark:
+        Arbeláez, Maire, Fowlkes and Malik, TPAMI 2011.
     """
     if pairing not in get_args(Pairing):
         raise SettingsError(f"'pairing' must be overlap or equal, not {pairing!r}")
@@ -100,9 +109,9 @@ def evaluate(
         raise InputError("there is no truth to compare with")
     result = _label_map(labels, "the result")
     several = plain(truths[0]).ndim >= result.ndim
-    mask = plain(mask) if isinstance(mask, Image) else mask
+    mask = mask if mask is None or isinstance(mask, str) else plain(mask)
     comparisons = []
-    for each in truths if several else [np.asarray(truths)]:
+    for each in truths if several else [np.asanyarray(truths)]:
         truth = _label_map(each, "the truth")
         own = isinstance(mask, str) and mask == "truth"
         comparisons.append(_compare(result, truth, truth if own else mask, pairing))

@@ -8,9 +8,10 @@ import numpy as np
 
 from smmseg.image import Array
 from smmseg.mixture.components import Components, Moments, Residuals
-from smmseg.mixture.pixels import Pixels, Slab
+from smmseg.mixture.pixels import Pixels
 from smmseg.mixture.priors import MarkovField, Prior, Proportions
 from smmseg.mixture.template import Template
+from smmseg.tiling import Span
 
 LOG_RATIO_FLOOR = -75  # A class this far below the best is out. Lower gives slow denormals.
 
@@ -27,6 +28,7 @@ class Model:
         scale_floor: Added to the variance of each channel: one number, or shape (D,).
         freedom_range: The bounds on ν. Equal bounds fix it.
         frozen: Whether the components stay as they are, so that only the priors adapt.
+        odds: Shape (K,): fixed factors on the classes' priors, the same at every pixel.
     """
 
     prior: Prior = field(default_factory=Proportions)
@@ -34,6 +36,7 @@ class Model:
     scale_floor: Array | float = 1e-6
     freedom_range: tuple[float, float] = (1.0, 200.0)
     frozen: bool = False
+    odds: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,11 +95,11 @@ def expect(pixels: Pixels, mixture: Mixture, model: Model, memo: Memo | None = N
     priors = np.broadcast_to(mixture.priors, posteriors.shape)
     kept = {} if memo is None else memo
 
-    def visit(slab: Slab) -> tuple[float, Moments | None]:
+    def visit(slab: Span) -> tuple[float, Moments | None]:
         residuals = None
         if (densities := kept.get(slab.own.start)) is None:
             residuals = components.at(pixels.values[:, slab.padded])
-            densities = _densities(residuals, pixels, slab, template)
+            densities = _densities(residuals, pixels, slab, model)
         if model.frozen and memo is not None:
             memo[slab.own.start] = densities
         ratios, log_best = densities
@@ -119,17 +122,19 @@ def expect(pixels: Pixels, mixture: Mixture, model: Model, memo: Memo | None = N
 
 
 def _densities(
-    residuals: Residuals, pixels: Pixels, slab: Slab, template: Template | None
+    residuals: Residuals, pixels: Pixels, slab: Span, model: Model
 ) -> tuple[Array, Array]:
     """Return a slab's pooled densities as ratios to each pixel's largest, and the log of that."""
     scores = residuals.log_densities()
-    if template:
-        scores = template.pool(scores, pixels, slab)
+    if model.template:
+        scores = model.template.pool(scores, pixels, slab)
     log_best = scores.max(axis=0)
     ratios = scores - log_best
     np.exp(np.maximum(ratios, LOG_RATIO_FLOOR, out=ratios), out=ratios)
     if pixels.atlas is not None:
         ratios *= pixels.atlas[:, slab.own]
+    if model.odds is not None:
+        ratios *= model.odds.reshape(-1, *[1] * len(pixels.grid))
     return ratios, log_best
 
 
@@ -174,7 +179,7 @@ def fit(
 def _moved(pixels: Pixels, before: Expectation, after: Expectation) -> float:
     """Return the mean total variation distance between two sets of posteriors."""
 
-    def distance(slab: Slab) -> float:
+    def distance(slab: Span) -> float:
         change = after.posteriors[:, slab.own] - before.posteriors[:, slab.own]
         return float(np.abs(change, out=change).sum())
 

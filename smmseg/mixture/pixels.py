@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
 from math import ceil, prod
 from typing import TypeVar
 
@@ -12,25 +11,11 @@ import numpy as np
 from smmseg.image import Array, Mask
 from smmseg.mixture.window import Window
 from smmseg.parallel import thread_map
+from smmseg.tiling import Box, Span, spans
 
 Result = TypeVar("Result")
 
 SLAB_VALUES = 2**18  # Few enough to stay in the cache, and enough to outweigh Python's overhead.
-
-
-@dataclass(frozen=True)
-class Slab:
-    """A run of indices along the first grid axis.
-
-    Attributes:
-        own: The indices that this slab answers for.
-        padded: Those with the halo that a window needs.
-        inner: Where `own` lies within `padded`.
-    """
-
-    own: slice
-    padded: slice
-    inner: slice
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +48,7 @@ class Pixels:
         flat = self.values.reshape(len(self.values), -1)
         return flat if self.valid is None else flat.compress(self.valid.ravel(), axis=1)
 
-    def within(self, box: tuple[slice, ...]) -> "Pixels":
+    def within(self, box: Box) -> "Pixels":
         """Return the pixels in a box of the grid."""
         valid = None if self.valid is None or self.valid[box].all() else self.valid[box].copy()
         atlas = None if self.atlas is None else self.atlas[:, *box]
@@ -79,7 +64,7 @@ class Pixels:
         """Return 1/R of equation 7, counting valid neighbours only; 0 at invalid pixels."""
         if window not in self._normalisers:
 
-            def inverse_weight(slab: Slab) -> Array:
+            def inverse_weight(slab: Span) -> Array:
                 ones = np.ones_like(self.values[:1, slab.padded])
                 weight = window.sum(self.clear_invalid(ones, slab.padded))[:, slab.inner]
                 # A pixel with no valid neighbour has a sum of zeros, up to rounding.
@@ -88,27 +73,24 @@ class Pixels:
             self._normalisers[window] = self.assemble(inverse_weight, 1, window.reach)[0]
         return self._normalisers[window]
 
-    def mean(self, window: Window, fields: Array, slab: Slab) -> Array:
+    def mean(self, window: Window, fields: Array, slab: Span) -> Array:
         """Return weighted means on a slab, of fields on the padded slab that are 0 if invalid."""
         means = window.sum(fields)[:, slab.inner]
         means *= self.normaliser(window)[slab.own]
         return means
 
-    def map(self, function: Callable[[Slab], Result], depth: int, halo: int = 0) -> list[Result]:
-        """Call a function, which holds `depth` numbers for each pixel, on slabs of the grid.
+    def map(self, function: Callable[[Span], Result], depth: int, halo: int = 0) -> list[Result]:
+        """Call a function, which holds `depth` numbers for each pixel, on slabs of the grid:
+        spans of its first axis.
 
         The slabs depend on the data alone, so results never depend on the number of threads.
         """
         length = self.grid[0]
         pieces = min(ceil(depth * prod(self.grid) / SLAB_VALUES), length // max(4 * halo, 1))
         pieces = pieces + pieces % 2 if 1 < pieces < length else max(pieces, 1)
-        slabs = []
-        for start, stop in pairwise(length * piece // pieces for piece in range(pieces + 1)):
-            low, high = max(start - halo, 0), min(stop + halo, length)
-            slabs.append(Slab(slice(start, stop), slice(low, high), slice(start - low, stop - low)))
-        return thread_map(function, slabs)
+        return thread_map(function, spans(length, pieces, halo))
 
-    def assemble(self, function: Callable[[Slab], Array], depth: int, halo: int = 0) -> Array:
+    def assemble(self, function: Callable[[Span], Array], depth: int, halo: int = 0) -> Array:
         """Return the (depth, *grid) fields of which the function computes one slab at a time."""
         fields = np.empty((depth, *self.grid), np.float32)
         self.map(lambda slab: np.copyto(fields[:, slab.own], function(slab)), depth, halo)

@@ -6,8 +6,9 @@ from typing import Protocol
 import numpy as np
 
 from smmseg.image import Array
-from smmseg.mixture.pixels import Pixels, Slab
+from smmseg.mixture.pixels import Pixels
 from smmseg.mixture.window import Window
+from smmseg.tiling import Span
 
 PRIOR_FLOOR = 1e-10  # No class is ever ruled out, so every pixel has a posterior.
 
@@ -38,7 +39,7 @@ class TemplateMean:
     def update(self, posteriors: Array, priors: Array, pixels: Pixels) -> Array:
         """Return W z."""
 
-        def mean(slab: Slab) -> Array:
+        def mean(slab: Span) -> Array:
             return pixels.mean(self.window, posteriors[:, slab.padded], slab) + PRIOR_FLOOR
 
         pixels.normaliser(self.window)  # Made once here, not by every thread.
@@ -55,8 +56,8 @@ class MarkovField:
     def update(self, posteriors: Array, priors: Array, pixels: Pixels) -> Array:
         """Return π of equation 23."""
 
-        def updated(slab: Slab) -> Array:
-            return _equation_23(
+        def updated(slab: Span) -> Array:
+            return _normalised_priors(
                 posteriors[:, slab.own], self._factors(posteriors, priors, pixels, slab)
             )
 
@@ -66,14 +67,14 @@ class MarkovField:
     def log_prior(self, posteriors: Array, priors: Array, pixels: Pixels) -> float:
         """Return Σ G log π, the second term of equation 14, per pixel."""
 
-        def total(slab: Slab) -> float:
+        def total(slab: Span) -> float:
             factors = self._factors(posteriors, priors, pixels, slab)
-            terms = np.log(_equation_23(posteriors[:, slab.own], factors)) * factors
+            terms = np.log(_normalised_priors(posteriors[:, slab.own], factors)) * factors
             return float(pixels.clear_invalid(terms, slab.own).sum())
 
         return sum(pixels.map(total, len(posteriors), self.window.reach)) / pixels.count
 
-    def _factors(self, posteriors: Array, priors: Array, pixels: Pixels, slab: Slab) -> Array:
+    def _factors(self, posteriors: Array, priors: Array, pixels: Pixels, slab: Span) -> Array:
         """Return G of equation 12."""
         votes = (
             posteriors[:, slab.padded] + np.broadcast_to(priors, posteriors.shape)[:, slab.padded]
@@ -83,7 +84,7 @@ class MarkovField:
         return np.exp(exponents, out=exponents)
 
 
-def _equation_23(posteriors: Array, factors: Array) -> Array:
+def _normalised_priors(posteriors: Array, factors: Array) -> Array:
     priors: Array = posteriors + factors
     priors *= 1 / priors.sum(axis=0)  # The sum is 1 + Σ G, since z sums to 1.
     return priors

@@ -5,7 +5,9 @@ import numpy as np
 from smmseg.image import Array
 from smmseg.mixture.components import Components
 
-OUTLYING = 15  # In standard deviations. A cosmic ray must not outweigh the rest of an image.
+OUTLIER_DISTANCE = (
+    15  # In standard deviations. A cosmic ray must not outweigh the rest of an image.
+)
 
 
 def quantile_centres(points: Array, classes: int) -> Array:
@@ -22,12 +24,12 @@ def fuzzy_c_means(
     """Return Gaussian components for (D, N) points, starting from (K, D) centres.
 
     The fuzzifier is the usual 2, so a membership is proportional to 1 / distance². An
-    imagined class at the distance `OUTLYING` from every point takes the outliers.
+    imagined class at the distance `OUTLIER_DISTANCE` from every point takes the outliers.
     """
     for _ in range(iterations + 1):
         means, residuals = centres, points - centres.astype(np.float32)[..., None]
         closeness = 1 / (np.einsum("kdn,kdn->kn", residuals, residuals) + 1e-8)
-        weights = np.square(closeness / (closeness.sum(axis=0) + OUTLYING**-2)) + 1e-20
+        weights = np.square(closeness / (closeness.sum(axis=0) + OUTLIER_DISTANCE**-2)) + 1e-20
         weights /= weights.sum(axis=1, keepdims=True)
         centres = weights @ points.T
         if np.abs(centres - means).max() < 1e-3:

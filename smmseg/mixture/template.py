@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from smmseg.image import Array
-from smmseg.mixture.pixels import Pixels, Slab
+from smmseg.mixture.pixels import Pixels
 from smmseg.mixture.window import Window
+from smmseg.tiling import Span
 
 EXPONENT_LIMIT = 700  # Keeps Φ^p inside float64, so a patch of outliers never sums to 0.
 
@@ -26,7 +27,7 @@ class Template:
     power: float = 1.0
     in_updates: bool = True
 
-    def pool(self, log_densities: Array, pixels: Pixels, slab: Slab) -> Array:
+    def pool(self, log_densities: Array, pixels: Pixels, slab: Span) -> Array:
         """Return log (W Φ^p)^(1/p) on a slab, consuming log Φ on the padded slab."""
         if not self.power:
             return self._mean(log_densities, pixels, slab)
@@ -35,7 +36,7 @@ class Template:
         mean = np.maximum(self._mean(powers, pixels, slab), np.finfo(float).tiny)
         return np.asarray(np.log(mean) / self.power, np.float32)
 
-    def weights(self, posteriors: Array, pixels: Pixels, slab: Slab) -> Array:
+    def weights(self, posteriors: Array, pixels: Pixels, slab: Span) -> Array:
         """Return the M-step's weights r on the padded slab, for the slab's posteriors z.
 
         With r = Wᵀz, equations 19 to 21 are the ordinary updates of a t mixture.
@@ -48,5 +49,5 @@ class Template:
         shares[:, slab.inner] *= pixels.normaliser(self.window)[slab.own]
         return pixels.clear_invalid(self.window.sum(shares), slab.padded)
 
-    def _mean(self, fields: Array, pixels: Pixels, slab: Slab) -> Array:
+    def _mean(self, fields: Array, pixels: Pixels, slab: Span) -> Array:
         return pixels.mean(self.window, pixels.clear_invalid(fields, slab.padded), slab)

@@ -1,17 +1,13 @@
-"""Ensemble registration: transforms, resampling and the search for the motion."""
+"""Ensemble registration: preprocess, build pyramids, initialize, optimize, judge the quality."""
 
 from smmseg.registration.api import register
-from smmseg.registration.resampling import resample
+from smmseg.registration.quality.joint_intensities import JointIntensities, joint_intensities
 from smmseg.registration.result import Registration, Verdict
-from smmseg.registration.scatter import JointIntensities, joint_intensities
-from smmseg.registration.transform import Transform
 
 __all__ = [
     "JointIntensities",
     "Registration",
-    "Transform",
     "Verdict",
     "joint_intensities",
     "register",
-    "resample",
 ]

@@ -9,15 +9,16 @@ from numpy.typing import ArrayLike
 from smmseg.errors import InputError
 from smmseg.image import Array, Image, as_image, plain
 from smmseg.parallel import serial_blas, thread_map
-from smmseg.registration.forest import Forest
-from smmseg.registration.groups import fit_groups
-from smmseg.registration.linking import link_by_search, link_in_place, pairs_to_try
-from smmseg.registration.overlays import without_overlays
-from smmseg.registration.pyramid import Pyramid
+from smmseg.registration.initialize.forest import Forest
+from smmseg.registration.initialize.linking import link_by_search, link_in_place, pairs_to_try
+from smmseg.registration.optimize.groups import fit_groups
+from smmseg.registration.optimize.methods import METHODS
+from smmseg.registration.preprocess.borders import without_borders
+from smmseg.registration.preprocess.spaces import physical_spaces, transforms
+from smmseg.registration.pyramid.levels import Pyramid
+from smmseg.registration.pyramid.views import is_large
+from smmseg.registration.quality.verdicts import confirm, verdicts
 from smmseg.registration.result import Registration, Verdict
-from smmseg.registration.sampling import is_large
-from smmseg.registration.spaces import physical_spaces, transforms
-from smmseg.registration.verdicts import confirm, verdicts
 from smmseg.settings import RegisterSettings
 
 
@@ -28,7 +29,9 @@ def register(
     *,
     reference: int = 0,
     mask: Image | ArrayLike | None = None,
+    channel_axis: int | None = None,
     progress: Callable[[int, int], None] | None = None,
+    **changes: object,
 ) -> Registration:
     """Find the motion between the images of an ensemble, and whether each one registered.
 
@@ -41,15 +44,28 @@ def register(
         settings: The defaults if None.
         reference: The position of the image from whose points the transforms map.
         mask: On the reference's grid, nonzero where the images are to be compared.
+        channel_axis: The axis of each array that holds channels, if one does.
         progress: Called with the number of steps done and their total.
+        changes: Fields of `RegisterSettings`, such as `model="affine"`, which override it.
 
     Raises:
         InputError: For fewer than two images, a mix of 2-D and 3-D, or an unusable mask.
+
+    Examples:
+        >>> import numpy as np
+        >>> from scipy.ndimage import gaussian_filter
+        >>> scene = gaussian_filter(np.random.default_rng(0).random((120, 120)), 2)
+        >>> result = register([scene[:100, :100], -scene[3:103, 5:105]], model="translation")
+        >>> result.ok, result.transforms[1]([50, 50]).round()
+        (True, array([45., 47.]))
+
+    References:
+        The spatially constrained mixture of joint intensities: doi:10.1177/1729881416663367.
     """
-    settings = RegisterSettings.or_defaults(settings)
-    ensemble = _checked(images, reference, mask)
+    settings = RegisterSettings.or_defaults(settings, **changes)
+    ensemble = _checked([as_image(image, channel_axis) for image in images], reference, mask)
     if settings.despeckle:
-        ensemble = without_overlays(ensemble)
+        ensemble = without_borders(ensemble)
     ensemble[reference] = ensemble[reference].masked(mask)
     spaces = physical_spaces([image.geometry for image in ensemble])
     series = len(ensemble) > settings.group_size
@@ -97,7 +113,7 @@ class _Plan:
         poses, tree = {}, []
         members, masked = linked.main(reference), self.hub is not None
         if members and (reference in members or not masked):
-            anchored = series or masked or settings.method == "nmi"
+            anchored = series or masked or not METHODS[settings.method].joint
             tree = linked.walk(reference if anchored and reference in members else members[0])
             poses = fit_groups(pyramids, tree, settings, advance)
 
@@ -111,10 +127,7 @@ def _passed(judged: Sequence[Verdict]) -> int:
     return sum(verdict.ok for verdict in judged)
 
 
-def _checked(
-    images: Sequence[Image | ArrayLike], reference: int, mask: Image | ArrayLike | None
-) -> list[Image]:
-    ensemble = [as_image(image) for image in images]
+def _checked(ensemble: list[Image], reference: int, mask: Image | ArrayLike | None) -> list[Image]:
     if len(ensemble) < 2:
         raise InputError(f"registration needs at least two images, not {len(ensemble)}")
     if len({len(image.geometry.shape) for image in ensemble}) > 1:

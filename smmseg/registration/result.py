@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from smmseg.registration.transform import Transform
 from smmseg.settings import RegisterSettings
+from smmseg.transforms.transform import Transform
 
 
 @dataclass(frozen=True)

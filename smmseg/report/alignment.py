@@ -11,10 +11,11 @@ import numpy as np
 import PIL.Image
 from PIL import ImageDraw, ImageFont
 
-from smmseg.image import Array, Geometry, Image
-from smmseg.io.transforms import Entry, TransformFile
-from smmseg.registration.resampling import Sampler
-from smmseg.registration.transform import mapped
+from smmseg.geometry import Geometry
+from smmseg.image import Array, Image
+from smmseg.io.records.transforms import Entry, TransformFile
+from smmseg.transforms.matrices import mapped
+from smmseg.transforms.sampler import Sampler
 
 SIDE = 288  # The longest side of a view, in pixels.
 LARGE_SIDE, FEW = 720, 3  # The same on a sheet of so few pictures.
@@ -41,7 +42,7 @@ def before_and_after(images: Sequence[Image], found: TransformFile) -> Image:
     title = f"Magenta: {found.reference.short_name}. Green: each image. White: both."
     title += f" {len(chosen)} of {others} are shown." if len(chosen) < others else ""
     sheet = _sheet(title, cards, min(len(cards), columns))
-    return Image.from_array(np.asarray(sheet), channel_axis=-1)
+    return Image.from_array(np.asarray(sheet), channel_axis=-1, colour=True)
 
 
 def shown(found: TransformFile, most: int, flagged_first: bool) -> list[int]:

@@ -8,7 +8,8 @@ import numpy as np
 import PIL.Image
 import PIL.ImageDraw
 
-from smmseg.image import Array, Geometry, Image
+from smmseg.geometry import Geometry
+from smmseg.image import Array, Image
 from smmseg.io import label_colours
 
 _PICTURE_SIDES = (384, 1024)  # The longest side is brought into this range.
@@ -56,7 +57,7 @@ def series_overlay(frames: Sequence[Image], labels: Array) -> Image:
         tiles.append(_tile(values, labels[time], geometry, side, caption))
     columns = 1 if len(geometry.shape) == 3 else channels if channels > 1 else len(tiles)
     rows = [tiles[start : start + columns] for start in range(0, len(tiles), columns)]
-    return Image.from_array(np.block(rows), channel_axis=0)
+    return Image.from_array(np.block(rows), channel_axis=0, colour=True)
 
 
 def _tile(values: Array, labels: Array, geometry: Geometry, side: int, caption: str) -> Array:

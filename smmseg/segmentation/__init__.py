@@ -1,7 +1,7 @@
 """Segmentation: from an image and settings to a label map, on the mixture engine."""
 
-from smmseg.segmentation.atlas import atlas_priors
-from smmseg.segmentation.pipeline import segment, working_bytes
+from smmseg.segmentation.api import segment, segment_image, working_bytes
+from smmseg.segmentation.prepare.atlas import atlas_priors
 from smmseg.segmentation.result import Bias, ClassSummary, Convergence, Segmentation
 
 __all__ = [
@@ -11,5 +11,6 @@ __all__ = [
     "Segmentation",
     "atlas_priors",
     "segment",
+    "segment_image",
     "working_bytes",
 ]

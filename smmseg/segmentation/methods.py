@@ -7,7 +7,7 @@ import numpy as np
 
 from smmseg.image import Array
 from smmseg.mixture import MarkovField, Model, Prior, Proportions, Template, TemplateMean, Window
-from smmseg.segmentation.observations import Observations
+from smmseg.segmentation.prepare.observations import Observations
 from smmseg.settings import SegmentSettings
 
 FREEDOM_RANGE = (2.0, 200.0)  # On flat, quantised regions ν and the scale would shrink for ever.
@@ -58,9 +58,9 @@ def first_freedom(settings: SegmentSettings, classes: int) -> Array | None:
     return np.full(classes, FIRST_FREEDOM) if METHODS[settings.method].student else None
 
 
-def build_model(settings: SegmentSettings, seen: Observations) -> Model:
+def build_model(settings: SegmentSettings, observed: Observations) -> Model:
     """Return the engine's model for resolved settings. Thick slices are coupled less."""
-    pixels_per_step = np.minimum(sorted(seen.spacing)[1] / np.array(seen.spacing), 1)
+    pixels_per_step = np.minimum(sorted(observed.spacing)[1] / np.array(observed.spacing), 1)
 
     def gaussian(size: int, centre: bool = True) -> Window:
         return Window.gaussian((size - 1) / 4 * pixels_per_step, size // 2, centre=centre)
@@ -76,4 +76,4 @@ def build_model(settings: SegmentSettings, seen: Observations) -> Model:
         if settings.mrf_weights == "equal":
             window = Window.box(round(settings.mrf_size // 2 * step) for step in pixels_per_step)
         prior = MarkovField(window, settings.beta or 0)
-    return Model(prior, template, seen.noise.scale_floor, FREEDOM_RANGE)
+    return Model(prior, template, observed.noise.scale_floor, FREEDOM_RANGE)

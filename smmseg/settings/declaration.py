@@ -114,11 +114,11 @@ class Settings:
         return {f.name: Setting(f.name, f.type, f.default, **f.metadata) for f in fields(cls)}
 
     @classmethod
-    def or_defaults(cls, given: object) -> Self:
-        """Return the settings that a caller passed, or the defaults for None."""
+    def or_defaults(cls, given: object, **changes: object) -> Self:
+        """Return the settings that a caller passed, or the defaults for None, with any changes."""
         if given is not None and not isinstance(given, cls):
             raise SettingsError(f"settings must be a {cls.__name__}, not {type(given).__name__}")
-        return given or cls()
+        return (given or cls()).updated(changes)
 
     def updated(self, changes: Mapping[Any, Any]) -> Self:
         """Return a copy with the changes, naming the nearest setting for an unknown key."""

@@ -54,7 +54,8 @@ class SegmentSettings(Settings):
     )
     radial_bias: bool = setting(
         True,
-        "Let the bias field brighten the middle against the rim. In a brain that is anatomy.",
+        "Let the bias field brighten the middle against the rim. Turn this off for brains, whose "
+        "centre is brighter by nature.",
         group="Brains",
     )
     partial_volumes: bool = setting(

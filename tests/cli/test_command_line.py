@@ -74,7 +74,7 @@ def test_a_job_that_runs_out_of_memory_leaves_nothing(smmseg, noisy, monkeypatch
     def fail(*arguments, **options):
         raise MemoryError
 
-    monkeypatch.setattr("smmseg.workflows.segment.segment", fail)
+    monkeypatch.setattr("smmseg.workflows.segment.job.segment_image", fail)
     assert smmseg("segment", noisy("a.png")).refused("out of memory")
     assert not Path("smmseg-out").exists()
 

@@ -61,7 +61,7 @@ def test_a_truncated_stack_never_just_loses_slices(tmp_path, options):
     [
         (b"", "empty"),
         (b"<html>404</html>", "not an image"),
-        (gzip.compress(bytes(999)), "not an image"),
+        (gzip.compress(bytes(999), mtime=0), "not an image"),
     ],
 )
 def test_other_content(tmp_path, content, cause):

@@ -2,14 +2,15 @@
 
 import numpy as np
 import pytest
-from planted import ensemble, err, render, turn, worst
 from scipy import ndimage
 
 from smmseg import Image
-from smmseg.registration import Transform, register
-from smmseg.registration.motion import affine
-from smmseg.registration.overlays import without_overlays
+from smmseg.registration import register
+from smmseg.registration.preprocess.borders import without_borders
 from smmseg.settings import RegisterSettings
+from smmseg.transforms import Transform
+from smmseg.transforms.matrices import affine
+from tests.fixtures.planted import ensemble, err, render, turn, worst
 
 SHAPE = (96, 96)
 ROWS, COLUMNS = np.indices(SHAPE)
@@ -22,7 +23,7 @@ def shift(*by):
 
 
 def overlaid(images):
-    return [image.valid is not None for image in without_overlays([*map(Image.from_array, images)])]
+    return [image.valid is not None for image in without_borders([*map(Image.from_array, images)])]
 
 
 @pytest.mark.parametrize(
@@ -114,8 +115,11 @@ def test_too_small_a_mask_is_named_and_nothing_ignores_it():
 @pytest.mark.parametrize("seed", range(4))
 def test_a_disc_is_not_turned_for_nothing(seed):
     rng, disc = np.random.default_rng(seed), np.pad(1.0 * (RADIUS < 40), 52)
-    frames = [ndimage.shift(disc, rng.uniform(-9, 9, 2), order=1) for _ in range(3)]
-    assert all(abs(found.matrix[0, 1]) < 0.02 for found in register(frames).transforms)
+    shifts = rng.uniform(-9, 9, (3, 2))
+    result = register([ndimage.shift(disc, by[::-1], order=1) for by in shifts])
+    for found, by in zip(result.transforms, shifts, strict=True):
+        assert abs(found.matrix[0, 1]) < 0.02
+        assert found(99.5 + shifts[0]) == pytest.approx(99.5 + by, abs=0.1)
 
 
 @pytest.mark.parametrize(

@@ -5,14 +5,15 @@ from typing import get_args
 
 import numpy as np
 import pytest
-from planted import ensemble, err, random_move, render, turn, worst
 
 from smmseg.errors import InputError
 from smmseg.image import Image
 from smmseg.parallel import thread_limit
-from smmseg.registration import Transform, joint_intensities, register
+from smmseg.registration import joint_intensities, register
 from smmseg.settings import RegisterSettings
 from smmseg.settings.registration import MotionModel
+from smmseg.transforms import Transform
+from tests.fixtures.planted import ensemble, err, random_move, render, turn, worst
 
 STILL, SHAPE = Transform.identity(2), (96, 96)
 LITERAL = {"compare": "intensity", "search": False, "despeckle": False}

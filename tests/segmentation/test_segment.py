@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from smmseg import Image, SegmentSettings, SmmsegError, load_config, segment
 from smmseg.parallel import thread_limit
-from smmseg.segmentation import labelling
+from smmseg.segmentation.label import blocks
 
 THREE = SegmentSettings(classes=3)
 METHODS = SegmentSettings.declared()["method"].choices
@@ -100,7 +100,10 @@ def test_classes_that_differ_only_in_hue_are_told_apart(phantom):
     _, truth = phantom()
     colours = np.array([[0, 0, 0], [150, 60, 60], [60, 155, 60], [60, 60, 160]])
     picture = colours[truth] + np.random.default_rng(0).normal(0, 15, (*truth.shape, 3))
-    assert wrong(segment(Image.from_array(picture, channel_axis=-1), THREE), truth) < 0.005
+    assert (
+        wrong(segment(Image.from_array(picture, channel_axis=-1, colour=True), THREE), truth)
+        < 0.005
+    )
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -167,6 +170,7 @@ def test_auto_finds_the_number_of_classes(phantom):
     assert "K = 2" in results[0].notes[0]
 
 
+@pytest.mark.filterwarnings("ignore::smmseg.ConvergenceWarning")
 def test_given_means_choose_among_local_optima(phantom):
     image, truth = phantom(noise=5)
     for means, lone in (((50, 125), 1), ((75, 150), 3)):
@@ -224,7 +228,7 @@ def test_blocks_leave_no_seams(phantom, monkeypatch, method, grid):
     settings, mask = SegmentSettings(classes=3, method=method), np.indices(grid)[-1] > 70
     settings = settings.updated({"sample_size": 20_000})
     whole = segment(image, settings, mask=mask)
-    monkeypatch.setattr(labelling, "BLOCK_VALUES", 15_000)
+    monkeypatch.setattr(blocks, "BLOCK_VALUES", 15_000)
     cut = segment(image, settings, mask=mask, probabilities=True)
     assert np.mean(cut.labels != whole.labels) < 0.002
     np.testing.assert_allclose(cut.probabilities.sum(axis=0), mask, atol=1e-5)

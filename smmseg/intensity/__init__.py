@@ -1,0 +1,1 @@
+"""What segmentation and registration both do to pixel values before a fit."""

@@ -1,0 +1,94 @@
+"""PNG, JPEG, BMP, GIF and WebP, through Pillow."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import PIL.Image
+from PIL.ImageFile import ImageFile
+
+from smmseg.errors import InputError
+from smmseg.geometry import Geometry
+from smmseg.image import Array
+from smmseg.io.formats.format import scaled_pixels
+from smmseg.io.palette import label_colours
+from smmseg.io.raster import Admit, Raster
+
+_ORIENTATION = 274
+_PLUGINS = {"PNG": "Png", "JPEG": "Jpeg", "BMP": "Bmp", "GIF": "Gif", "WebP": "WebP"}
+_STRETCH = {"1": 255, "L;2": 85, "L;4": 17}  # Decoders spread few bits over 0..255.
+_JFIF_MILLIMETRES = {1: 25.4, 2: 10.0}  # By the density's unit: inches and centimetres.
+_QUICK = 1  # The zlib level.
+
+
+def read(path: Path, format: str, admit: Admit, *, labels: bool) -> Raster:
+    """Read a picture upright. With `labels`, a palette gives indices instead of colours."""
+    # PIL.Image.open would load other plugins too, and apply a pixel limit below ours.
+    plugin = import_module(f"PIL.{_PLUGINS[format]}ImagePlugin")
+    with getattr(plugin, f"{_PLUGINS[format]}ImageFile")(path) as picture:
+        layout = picture.tile[0].args if format == "PNG" else picture.mode
+        channels = 3 if picture.mode == "P" and not labels else len(picture.getbands())
+        admit(1, channels, (picture.height, picture.width), "u2" if ";16" in layout else "u1")
+        if getattr(picture, "is_animated", False):
+            raise InputError("an animation; save its frames as files or as a multi-page TIFF")
+        picture.load()
+        pixels = _pixels(path, picture, layout, labels)
+        if labels and layout in _STRETCH:
+            pixels = pixels // _STRETCH[layout]
+        return Raster.of_picture(pixels).upright(picture.getexif().get(_ORIENTATION, 1))
+
+
+def _pixels(path: Path, picture: ImageFile, layout: str, labels: bool) -> Array:
+    keyed = "transparency" in picture.info
+    if picture.mode == "P":
+        return np.asarray(picture if labels else picture.convert("RGBA" if keyed else "RGB"))
+    if picture.format == "PNG" and (keyed or layout in ("LA;16B", "RGB;16B", "RGBA;16B")):
+        from imagecodecs import png_decode  # Pillow drops the low bytes, and the transparent key.
+
+        return np.asarray(png_decode(path.read_bytes()))
+    plain = {"1": "L", "CMYK": "RGB"}.get(picture.mode, "LA" if keyed else None)
+    return np.asarray(picture.convert(plain) if plain else picture)
+
+
+def write(file: BinaryIO, suffix: str, raster: Raster, *, labels: bool) -> None:
+    """Write a PNG, transparent where there is no data, or a JPEG."""
+    pixels = raster.as_picture()
+    if suffix != ".png":
+        from imageio.v3 import imwrite
+
+        imwrite(file, pixels, plugin="pillow", extension=".jpg", quality=95, subsampling=0)
+        return
+    options: dict[str, Any] = {"compress_level": _QUICK}
+    if raster.valid is not None:
+        valid = raster.valid[0].all(axis=0)
+        black = ~np.atleast_3d(pixels).any(axis=-1)
+        if np.array_equal(black, ~valid) and not _needs_libpng(pixels):
+            options["transparency"] = (0, 0, 0) if pixels.ndim == 3 else 0
+        else:
+            pixels = np.dstack([pixels, valid.astype(pixels.dtype) * np.iinfo(pixels.dtype).max])
+    if _needs_libpng(pixels):
+        from imagecodecs import png_encode
+
+        file.write(png_encode(pixels, level=_QUICK))
+        return
+    picture = PIL.Image.fromarray(pixels)
+    if labels and pixels.dtype == np.uint8:
+        picture.putpalette(label_colours(int(pixels.max())).tobytes())
+    picture.save(file, "PNG", **options)
+
+
+def _needs_libpng(pixels: Array) -> bool:
+    return pixels.ndim == 3 and pixels.dtype == np.uint16
+
+
+def itk_space(path: Path, format: str, geometry: Geometry) -> Array:
+    """Return the matrix from array indices to ITK's points, which follow a JPEG's density."""
+    if format != "JPEG":
+        return scaled_pixels(geometry)
+    from PIL.JpegImagePlugin import JpegImageFile
+
+    with JpegImageFile(path) as picture:
+        unit = _JFIF_MILLIMETRES.get(picture.info.get("jfif_unit", 0))
+        density = picture.info.get("jfif_density", ())
+    return scaled_pixels(geometry, *(unit / dots if unit and dots else 1 for dots in density))

@@ -1,0 +1,1 @@
+"""The files that are not images: reports, transforms, configs and ITK exports."""

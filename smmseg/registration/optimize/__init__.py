@@ -1,0 +1,1 @@
+"""Step 4: fit the motion of all the images at once, from coarse to fine."""

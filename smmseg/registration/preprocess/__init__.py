@@ -1,0 +1,1 @@
+"""Step 1: mask what is not scene, clean the values, and place each image in physical space."""

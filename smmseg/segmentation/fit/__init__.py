@@ -1,0 +1,1 @@
+"""Step 2: fit the classes to a sample."""

@@ -1,0 +1,1 @@
+"""Step 1: choose the pixels, standardise them, sample them and measure their noise."""

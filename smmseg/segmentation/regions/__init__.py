@@ -1,0 +1,1 @@
+"""Optionally, merge the class map into object-like regions."""

@@ -1,0 +1,1 @@
+"""`smmseg apply`, from paths to files."""

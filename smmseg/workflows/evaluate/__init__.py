@@ -1,0 +1,1 @@
+"""`smmseg evaluate`, from paths to scores."""

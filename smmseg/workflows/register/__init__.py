@@ -1,0 +1,1 @@
+"""`smmseg register`, from paths to files."""

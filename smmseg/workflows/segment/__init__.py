@@ -1,0 +1,1 @@
+"""`smmseg segment`, from paths to files."""

@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from smmseg import (
+    Image,
+    SegmentSettings,
+    SmmsegError,
+    atlas_priors,
+    evaluate,
+    load_config,
+    read_image,
+    read_labels,
+    segment,
+)
+
+BRAIN = load_config("brain").segment
+WORLD = np.diag([2.0, 2, 2.5, 1])
+CONTRASTS = {"T1": (40, 100, 140), "T2": (200, 110, 70), "FLAIR": (30, 140, 95)}
+
+
+@pytest.fixture(scope="module")
+def head():
+    """A ball of white matter (3) in a folded shell of grey matter (2), in CSF (1)."""
+    radius = np.linalg.norm(np.mgrid[-1:1:48j, -1:1:52j, -1:1:44j], axis=0)
+    folds = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=radius.shape), 2)
+    depth = radius + 0.08 * folds / folds.std()
+    return (3 - np.digitize(depth, [0.65, 0.88])) * (radius < 0.95)
+
+
+def scan(head, contrast="T1", field=1, seed=0):
+    clean = np.array([0, *CONTRASTS[contrast]])[head] * field
+    noisy = clean + np.random.default_rng(seed).normal(0, 8, head.shape)
+    return Image.from_array(noisy * (head > 0), world=WORLD)
+
+
+@pytest.mark.parametrize("contrast", CONTRASTS)
+def test_tissues_are_named_and_measured_in_any_contrast(head, contrast):
+    result = segment(scan(head, contrast), BRAIN)
+    volumes = {tissue.name: tissue.millilitres for tissue in result.classes}
+    for label, name in enumerate(["CSF", "grey matter", "white matter"], start=1):
+        assert volumes[name] == pytest.approx(np.sum(head == label) * 0.01, rel=0.08)
+
+
+def test_a_planted_bias_field_is_recovered(head):
+    x, y, z = np.mgrid[-1:1:48j, -1:1:52j, -1:1:44j]
+    field = np.exp(0.2 * x - 0.1 * z + 0.2 * x * y)
+    image = scan(head, field=field)
+    result = segment(image, BRAIN)
+    assert np.std((result.bias.field[0] / field)[head > 0]) < 0.015
+    without = segment(image, BRAIN.updated({"bias_degree": 0}))
+    assert np.mean(result.labels != head) < np.mean(without.labels != head) / 3
+
+
+def test_a_bias_field_does_no_harm_where_there_is_none(head):
+    result, without = (segment(scan(head), BRAIN.updated({"bias_degree": d})) for d in (3, 0))
+    assert np.std(result.bias.field[0][head > 0]) < 0.01
+    assert np.mean(result.labels != head) < np.mean(without.labels != head) + 0.001
+
+
+def test_vignetting_is_removed_from_a_picture(phantom):
+    image, truth = phantom(grid=(160, 160), noise=4)
+    field = np.exp(-0.25 * np.square(np.mgrid[-1:1:160j, -1:1:160j]).sum(axis=0))
+    result = segment(image * field, SegmentSettings(classes=3, bias_degree=2))
+    assert np.mean(result.labels != truth) < 0.005
+
+
+def test_two_contrasts_beat_one(head):
+    first, second = scan(head), scan(head, "T2", seed=1)
+    both = Image.from_array([first.values[0], second.values[0]], channel_axis=0, world=WORLD)
+    assert np.mean(segment(both, BRAIN).labels != head) < np.mean(
+        segment(first, BRAIN).labels != head
+    )
+
+
+def test_a_stripped_scan_spends_no_class_on_its_background(head):
+    result = segment(scan(head), SegmentSettings(classes=3))
+    np.testing.assert_array_equal(result.labels > 0, head > 0)
+    assert "mask='all'" in result.notes[0]
+    assert segment(scan(head), SegmentSettings(classes=3, mask="all")).labels.all()
+
+
+def test_labels_keep_the_order_of_the_priors(head):
+    order = [3, 1, 2]
+    priors = [ndimage.gaussian_filter((head == label).astype(float), 2) for label in order]
+    result = segment(scan(head), BRAIN, priors=priors)
+    assert np.mean(np.array([0, *order])[result.labels] != head) < 0.02
+    assert [tissue.name for tissue in result.classes] == ["white matter", "CSF", "grey matter"]
+
+
+def test_priors_separate_classes_that_look_alike():
+    image = np.random.default_rng(0).normal(size=(60, 60))
+    left = np.broadcast_to(np.arange(60) < 25, image.shape)
+    labels = segment(image, priors=[0.1 + 0.8 * left, 0.9 - 0.8 * left]).labels
+    assert np.mean((labels == 1) == left) > 0.98
+
+
+def test_a_real_scan(data):
+    folder = min(data("ibsr").glob("IBSR_*"))
+    truth = read_labels(folder / f"{folder.name}_seg.nii.gz").values[0]
+    result = segment(read_image(folder / f"{folder.name}.nii.gz"), BRAIN, mask=truth)
+    assert [tissue.name for tissue in result.classes] == ["CSF", "grey matter", "white matter"]
+    dice = evaluate(result.labels, [truth], mask=truth, pairing="equal").dice
+    assert dice[2] > 0.84  # 0.838 without the bias field, and 0.61 without partial volumes.
+    assert dice[3] > 0.872  # 0.868 and 0.860.
+
+
+def test_label_maps_vote_for_priors(head):
+    maps = [np.roll(head, shift, axis=0) for shift in (-2, 1, 3)]
+    priors = atlas_priors(maps)
+    assert priors[:, 24, 26, 22] == pytest.approx([0, 0, 1], abs=1e-5)
+    assert np.mean(segment(scan(head), BRAIN, priors=priors).labels != head) < 0.01
+    with pytest.raises(SmmsegError, match="1 is missing"):
+        atlas_priors([head * 2])
+
+
+def test_a_z_scored_scan_is_corrected_too(head):
+    values = scan(head, field=np.linspace(0.85, 1.15, 44)).values[0]
+    scored = (values - values[head > 0].mean()) / values[head > 0].std() * (head > 0)
+    result = segment(Image.from_array(scored, world=WORLD), BRAIN)
+    assert np.mean(result.labels != head) < 0.01
+    corrected = result.bias.corrected(scored[None])[0]
+    assert corrected[head == 3].std() < 0.8 * scored[head == 3].std()
+    assert not corrected[head == 0].any()
