@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
+from typing import Literal
 
 from numpy.typing import ArrayLike
 
@@ -20,6 +21,7 @@ from smmseg.registration.pyramid.views import is_large
 from smmseg.registration.quality.verdicts import confirm, verdicts
 from smmseg.registration.result import Registration, Verdict
 from smmseg.settings import RegisterSettings
+from smmseg.transforms.transform import Transform, as_transform
 
 
 @serial_blas()
@@ -27,8 +29,9 @@ def register(
     images: Sequence[Image | ArrayLike],
     settings: RegisterSettings | None = None,
     *,
-    reference: int = 0,
+    reference: int | Literal["mean"] = 0,
     mask: Image | ArrayLike | None = None,
+    initial: Sequence[Transform | ArrayLike | None] | None = None,
     channel_axis: int | None = None,
     progress: Callable[[int, int], None] | None = None,
     **changes: object,
@@ -42,8 +45,11 @@ def register(
         images: All 2-D or all 3-D. They may differ in size, type, channels and resolution. Give
             more than `settings.group_size` in their natural order, such as that of time.
         settings: The defaults if None.
-        reference: The position of the image from whose points the transforms map.
+        reference: The position of the image from whose points the transforms map. With "mean"
+            they map from the ensemble's own middle, on the first image's grid.
         mask: On the reference's grid, nonzero where the images are to be compared.
+        initial: For each image, None or a transform from the reference's points to its own, such
+            as `fit_points` gives. The fit starts there, and adds a motion of the model to it.
         channel_axis: The axis of each array that holds channels, if one does.
         progress: Called with the number of steps done and their total.
         changes: Fields of `RegisterSettings`, such as `model="affine"`, which override it.
@@ -63,21 +69,29 @@ def register(
         The spatially constrained mixture of joint intensities: doi:10.1177/1729881416663367.
     """
     settings = RegisterSettings.or_defaults(settings, **changes)
+    in_middle, reference = reference == "mean", 0 if reference == "mean" else reference
     ensemble = _checked([as_image(image, channel_axis) for image in images], reference, mask)
     if settings.despeckle:
         ensemble = without_borders(ensemble)
     ensemble[reference] = ensemble[reference].masked(mask)
     spaces = physical_spaces([image.geometry for image in ensemble])
+    for image, start in enumerate(initial or ()):
+        if start is not None:
+            spaces[image] = spaces[reference] @ as_transform(start).inverse().matrix
     series = len(ensemble) > settings.group_size
     pyramids = _pyramids(ensemble, spaces, settings, keep_order=series or not settings.search)
     hub, report = None if mask is None else reference, progress or (lambda *_: None)
-    plan = _Plan(len(ensemble), reference, hub, settings, report)
-    poses, judged = plan.attempt(pyramids)
+    for model in ("rigid", "affine") if settings.model == "auto" else (settings.model,):
+        plan = _Plan(len(ensemble), reference, hub, settings.updated({"model": model}), report)
+        poses, judged = plan.attempt(pyramids)
+        if not any(verdict.misfit for verdict in judged):
+            break
     if _passed(judged) < len(pyramids) and settings.search and is_large([*pyramids.values()]):
         again = plan.attempt({image: each.by_texture() for image, each in pyramids.items()})
         if _passed(again[1]) > _passed(judged):
             poses, judged = again
-    return Registration(transforms(poses, spaces, reference), judged, reference, settings)
+    found = transforms(poses, spaces, reference, in_middle)
+    return Registration(found, judged, None if in_middle else reference, settings, model)
 
 
 @dataclass(frozen=True)
@@ -106,7 +120,7 @@ class _Plan:
 
         linked = Forest(pyramids, advance)
         if settings.search and pyramids:
-            link_by_search(linked, pyramids, rounds, settings.model)
+            link_by_search(linked, pyramids, rounds, settings.motion)
         else:
             link_in_place(linked, pyramids)
 
@@ -118,7 +132,7 @@ class _Plan:
             poses = fit_groups(pyramids, tree, settings, advance)
 
         pairs = chain((link.pair for link in tree), *rounds)
-        confirmed = confirm(pyramids, poses, pairs, reference, settings.model)
+        confirmed = confirm(pyramids, poses, pairs, reference, settings.motion)
         self.report(total, total)
         return poses, verdicts(self.images, reference, linked, confirmed, masked)
 

@@ -15,11 +15,14 @@ class Verdict:
         reason: Why not, in words that can follow the image's name; empty when `ok`.
         score: How well its edges agree with those of its best partner, from 0 (as by chance)
             to 1.
+        misfit: The local misfit that is left, in the reference's pixels, or in millimetres in
+            world space. It is 0 where none could be measured.
     """
 
     ok: bool
     reason: str
     score: float
+    misfit: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -30,14 +33,17 @@ class Registration:
         transforms: For each image, the map from points of the reference to its own points, as
             `resample` takes it. An image that did not register has one too, not to be trusted.
         verdicts: For each image, whether it registered.
-        reference: The position of the reference, whose transform is the identity.
+        reference: The position of the reference, whose transform is the identity. None if the
+            transforms map from the ensemble's own middle, on the first image's grid.
         settings: The settings used.
+        model: The motion model that was used, which is what `model="auto"` chose.
     """
 
     transforms: tuple[Transform, ...]
     verdicts: tuple[Verdict, ...]
-    reference: int
+    reference: int | None
     settings: RegisterSettings
+    model: str
 
     @property
     def ok(self) -> bool:

@@ -5,14 +5,19 @@ from typing import Literal
 
 from smmseg.settings.declaration import Settings, setting
 
-MotionModel = Literal["translation", "rigid", "similarity", "affine"]
+MotionModel = Literal["translation", "rigid", "similarity", "affine", "projective"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class RegisterSettings(Settings):
     """How to register."""
 
-    model: MotionModel = setting("rigid", "The motion between the images.", group="Model")
+    model: Literal["auto", MotionModel] = setting(
+        "auto",
+        "The motion between the images. auto takes the narrowest model that a freer one does not "
+        "clearly beat.",
+        group="Model",
+    )
     method: Literal["scgmm", "gmm", "nmi"] = setting(
         "scgmm", "The spatially constrained mixture, or one of its baselines.", group="Model"
     )
@@ -51,3 +56,8 @@ class RegisterSettings(Settings):
         group="Fitting",
         between=(3, 32),
     )
+
+    @property
+    def motion(self) -> MotionModel:
+        """The model that a fit starts with."""
+        return "rigid" if self.model == "auto" else self.model

@@ -15,6 +15,15 @@ def mapped(matrix: Array, points: Array) -> Array:
     return moved.reshape(points.shape)
 
 
+def pulled_back(matrix: Array, points: Array, gradients: Array) -> Array:
+    """Return the (dims, N) gradients of f(matrix x) at the points x, given those of f."""
+    pulled: Array = matrix[:-1, :-1].T.astype(np.float32) @ gradients
+    if not is_affine(matrix):
+        pulled -= matrix[-1, :-1, None] * (gradients * mapped(matrix, points)).sum(axis=0)
+        pulled /= matrix[-1, :-1] @ points + matrix[-1, -1]
+    return pulled
+
+
 def is_affine(matrix: Array) -> bool:
     """Return whether the last row is 0, ..., 0, 1, up to rounding."""
     *slopes, corner = matrix[-1].tolist()
@@ -26,6 +35,17 @@ def relative(pose: Array, base: Array) -> Array:
     return np.asarray(pose @ np.linalg.inv(base))
 
 
+def middle(poses: Array) -> Array:
+    """Return the pose from which the logarithms of the others sum to zero: their Karcher mean."""
+    from scipy.linalg import logm
+
+    centre: Array = poses[0]
+    for _ in range(4):
+        logs = [logm(pose / pose[-1, -1]).real for pose in relative(poses, centre)]
+        centre = exponential(np.mean(logs, axis=0)) @ centre
+    return centre
+
+
 def affine(linear: Array, shift: Array) -> Array:
     """Return the homogeneous matrix of x → linear x + shift."""
     matrix = np.eye(len(shift) + 1)
@@ -34,8 +54,8 @@ def affine(linear: Array, shift: Array) -> Array:
 
 
 def magnification(matrix: Array) -> float:
-    """Return the factor by which a homogeneous matrix scales lengths, on average."""
-    return float(abs(np.linalg.det(matrix)) ** (1 / (len(matrix) - 1)))
+    """Return the factor by which a homogeneous matrix scales lengths at the origin, on average."""
+    return float(abs(np.linalg.det(matrix / matrix[-1, -1])) ** (1 / (len(matrix) - 1)))
 
 
 def exponential(matrices: Array) -> Array:

@@ -22,6 +22,7 @@ def generators(model: MotionModel, dims: int) -> Array:
         "rigid": turns,
         "similarity": [*turns, sum(unit[i, i] for i in axes)],
         "affine": [unit[i, j] for i, j in product(axes, axes)],
+        "projective": [unit[i, j] for i, j in product(range(dims + 1), axes)],
     }
     return np.array(shifts + linear[model])
 
@@ -46,10 +47,15 @@ class Motion:
         centre = flat.mean(axis=1)
         centred = (flat - centre[:, None]).astype(np.float32)
         basis = generators(model, dims)
-        basis[dims:] /= np.sqrt(np.vecdot(centred, centred).sum() / flat.shape[1])
-        single = basis[:, :-1].astype(np.float32)
-        velocities = single[..., :-1] @ centred + single[..., -1:]
-        return cls(basis @ affine(np.eye(dims), -centre), velocities)
+        radius = np.sqrt(np.vecdot(centred, centred).sum() / flat.shape[1])
+        basis[dims:] /= radius
+        basis[:, -1] /= radius
+        single = basis.astype(np.float32)
+        velocities = single[:, :-1, :-1] @ centred + single[:, :-1, -1:]
+        if model == "projective":
+            velocities -= single[:, -1:, :-1] @ centred * centred
+        from_centre = affine(np.eye(dims), centre)
+        return cls(from_centre @ basis @ np.linalg.inv(from_centre), velocities)
 
     def jacobian(self, gradients: Array) -> Array:
         """Return the (..., M, N) derivatives of intensity, given (..., dims, N) gradients."""

@@ -70,7 +70,10 @@ def align_by_mixture(
         start = start_by_contrast
     else:
         points, start = view.lattice(effort.samples).points()[..., None], start_by_intensity
-    motion, model = Motion.at(points, settings.model), mixture_model(settings, len(points), spatial)
+    motion, model = (
+        Motion.at(points, settings.motion),
+        mixture_model(settings, len(points), spatial),
+    )
     poses, mixture = view.poses, None
     steps, damping = np.zeros((len(poses), len(motion.generators))), FIRST_DAMPING
     for step in range(effort.steps):

@@ -17,7 +17,7 @@ FIRST_STEP = 0.5  # In pixels.
 def align_by_nmi(view: View, settings: RegisterSettings, effort: Effort) -> Alignment:
     """Move the second image of a view uphill, by steps that halve whenever they turn back."""
     points = view.lattice(2 * effort.samples).jittered()
-    motion, poses = Motion.at(points, settings.model), view.poses.copy()
+    motion, poses = Motion.at(points, settings.motion), view.poses.copy()
     fixed, _, inside = view.levels[0].sample(poses[0], points)
     length, last = FIRST_STEP, np.zeros(len(motion.generators))
     for _ in range(effort.steps):

@@ -6,7 +6,7 @@ import numpy as np
 
 from smmseg.geometry import Geometry
 from smmseg.image import Array
-from smmseg.transforms.matrices import relative
+from smmseg.transforms.matrices import middle, relative
 from smmseg.transforms.transform import Transform
 
 
@@ -31,7 +31,7 @@ def _is_stated(geometry: Geometry) -> bool:
 
 
 def transforms(
-    poses: Mapping[int, Array], spaces: Sequence[Array], reference: int
+    poses: Mapping[int, Array], spaces: Sequence[Array], reference: int, in_middle: bool
 ) -> tuple[Transform, ...]:
     """Return the maps from the reference's points to each image's.
 
@@ -41,6 +41,9 @@ def transforms(
     identity = np.eye(len(spaces[0]))
     still = reference if reference in poses else min(poses, default=reference)
     moves = {image: relative(pose, poses[still]) for image, pose in poses.items() if image != still}
+    if in_middle and poses:
+        centre = middle(np.array([moves.get(image, identity) for image in poses]))
+        moves = {image: relative(moves.get(image, identity), centre) for image in poses}
     return tuple(
         Transform(np.linalg.solve(space, moves.get(image, identity) @ spaces[reference]))
         for image, space in enumerate(spaces)

@@ -17,7 +17,7 @@ from smmseg.bounding_box import BoundingBox
 from smmseg.image import Array, Image, Mask
 from smmseg.mixture import Window
 from smmseg.registration.preprocess.cleaning import despeckled, filled, standardised
-from smmseg.transforms.matrices import affine, magnification, mapped
+from smmseg.transforms.matrices import affine, magnification, mapped, pulled_back
 from smmseg.transforms.spline import spline
 
 SHORTEST = 8  # No axis of a level is shorter than this.
@@ -67,7 +67,7 @@ class Level:
         matrix = self.to_index @ pose
         indices = mapped(matrix, points)
         found = spline(self.values, indices)
-        return found[0], matrix[:-1, :-1].T.astype(np.float32) @ found[1:], self._holds(indices)
+        return found[0], pulled_back(matrix, points, found[1:]), self._holds(indices)
 
     def covers(self, pose: Array, points: Array) -> Mask:
         """Return whether `sample` would be valid at each of the shared (dims, N) points."""

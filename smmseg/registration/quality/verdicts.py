@@ -49,7 +49,7 @@ def confirm(
     for pair in filter(forest.apart, (pair for pair in pairs if set(pair) <= poses.keys())):
         images, pose = placed(pair)
         found = agreement(images, pose)
-        if model != "affine" and found.holds():
+        if model not in ("affine", "projective") and found.holds():
             found = replace(found, misfit=link_misfit(pair))
         forest.offer(Link(pair, pose, found), CREDIBLE)
     return forest
@@ -94,7 +94,7 @@ def verdicts(
         if len(linked.sets) == 1:
             return Verdict(False, "every other image is blank", 0.0)
         best, ok = confirmed.best.get(image, linked.best[image]), image in registered
-        return Verdict(ok, "" if ok else _reason(best), round(max(best.score, 0.0), 4))
+        return Verdict(ok, "" if ok else _reason(best), round(max(best.score, 0), 4), best.misfit)
 
     return tuple(map(verdict, range(count)))
 

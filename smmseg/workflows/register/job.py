@@ -135,7 +135,7 @@ def _found(
     trusted = [(g, e.transform) for g, e in zip(geometries, entries, strict=True) if e.ok]
     return TransformFile(
         format=FORMAT,
-        model=job.settings.model,
+        model=result.model,
         images=entries,
         grids=grids,
         crop=common_box(ensemble.grid, trusted) if job.crop else None,

@@ -69,7 +69,7 @@ def test_too_little_overlap_is_flagged():
 def test_too_narrow_a_model_is_flagged():
     move = turn(0, zoom=1.045, centre=(128, 128))
     images = [render(each, (256, 256)) for each in (STILL, move)]
-    result = register(images)
+    result = register(images, model="rigid")
     assert err(result.transforms[1], move, images[0]) > 3
     assert not result.ok
     assert "an affine one fits" in result.verdicts[1].reason
@@ -78,7 +78,7 @@ def test_too_narrow_a_model_is_flagged():
 def test_misfits_that_add_up_along_a_series_are_flagged():
     moves = [turn(0, zoom=1.008**frame, centre=(100, 100)) for frame in range(10)]
     images = [render(move, (200, 200)) for move in moves]
-    result = register(images)
+    result = register(images, model="rigid")
     errs = [err(*pair, images[0]) for pair in zip(result.transforms, moves, strict=True)]
     assert max(errs) > 5
     assert all(ok == (e < 3) for ok, e in zip(flags(result), errs, strict=True) if abs(e - 3) > 0.5)
@@ -125,4 +125,4 @@ def test_a_large_scene_of_fine_grain_locks_on_by_its_texture(grainy):
 
 def test_a_misfit_of_a_few_pixels_is_seen_in_a_large_image(grainy):
     stretched = ndimage.affine_transform(grainy[0], np.diag([1.02, 1]), mode="mirror")
-    assert "freer model" in register([grainy[0], stretched]).verdicts[1].reason
+    assert "freer model" in register([grainy[0], stretched], model="rigid").verdicts[1].reason
