@@ -28,8 +28,9 @@ class Placement:
     """The position that a file gives its grid.
 
     Attributes:
-        matrix: Homogeneous, from array indices to the coordinates of a pixel's centre.
-        crs: The coordinate system of a map, such as "EPSG:32633", if it is known.
+        matrix: Homogeneous, from array indices to the coordinates of a pixel's centre. On a map it
+            is (3, 3) and gives (easting or longitude, northing or latitude); otherwise (4, 4).
+        crs: The coordinate system of a map, as "EPSG:32633" or as WKT, if it is known.
         stated: False if the position is only the format's convention, as in Analyze.
     """
 
@@ -44,7 +45,8 @@ class Geometry:
 
     Attributes:
         shape: The size of each array axis.
-        spacing: The distance between pixel centres along each array axis.
+        spacing: The distance between pixel centres along each array axis. On a map with a known
+            coordinate system it is in metres.
         unit: "mm" when `spacing` is known in millimetres, otherwise None.
         world: For a scan, the (4, 4) matrix from array indices to RAS millimetres.
         header: What the file stored beside its pixels, so that outputs can keep it.
@@ -79,6 +81,16 @@ class Geometry:
         return self.world is not None and len(self.shape) == 3
 
     @property
+    def on_map(self) -> bool:
+        """Whether `placement` is a position on a map."""
+        return self.placement is not None and self.placement.matrix.shape == (3, 3)
+
+    @property
+    def whole(self) -> tuple[slice, ...]:
+        """The box that holds every pixel."""
+        return tuple(slice(0, size) for size in self.shape)
+
+    @property
     def index_to_point(self) -> NDArray[Any]:
         """The homogeneous matrix from array indices to the points that transforms act on.
 
@@ -106,6 +118,24 @@ class Geometry:
             world=None if self.world is None else moved(self.world),
             header=None if self.header is None else self.header.starting_at(corner),
             placement=place and replace(place, matrix=moved(place.matrix)),
+        )
+
+    def coarser(self, steps: Sequence[int]) -> Geometry:
+        """Return the grid whose pixels each cover so many of these along each axis."""
+
+        def scaled(matrix: NDArray[Any]) -> NDArray[Any]:
+            wider = np.array(matrix, float)
+            wider[:, -1] += wider[:, : len(steps)] @ ((np.array(steps) - 1) / 2)
+            wider[:, : len(steps)] *= steps
+            return wider
+
+        place = self.placement
+        return Geometry(
+            tuple(-(-size // step) for size, step in zip(self.shape, steps, strict=True)),
+            tuple(size * step for size, step in zip(self.spacing, steps, strict=True)),
+            self.unit,
+            None if self.world is None else scaled(self.world),
+            placement=place and replace(place, matrix=scaled(place.matrix)),
         )
 
     def check_holds(self, grid: Sequence[int], subject: str) -> None:

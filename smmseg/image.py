@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from smmseg.errors import InputError
 from smmseg.geometry import Geometry
+from smmseg.metadata import Metadata
 
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
@@ -28,12 +29,14 @@ class Image:
         valid: Shape grid, False where there is no data; None when every pixel counts. Values
             at invalid pixels are arbitrary, and may be NaN.
         colour: Whether the channels are red, green and blue.
+        metadata: What its file said about the values, so that outputs can say it too.
     """
 
     values: Array
     geometry: Geometry
     valid: Mask | None = None
     colour: bool = False
+    metadata: Metadata = field(default_factory=Metadata)
 
     @classmethod
     def from_array(
@@ -103,7 +106,8 @@ class Image:
     def cropped(self, box: Sequence[slice]) -> Image:
         """Return the pixels in one slice for each axis, still at their place in the world."""
         valid = None if self.valid is None else self.valid[*box]
-        return Image(self.values[:, *box], self.geometry.cropped(box), valid, self.colour)
+        geometry = self.geometry.cropped(box)
+        return replace(self, values=self.values[:, *box], geometry=geometry, valid=valid)
 
     def finite(self) -> Image:
         """Return the image with NaN and infinite pixels invalid."""
@@ -118,7 +122,7 @@ class Image:
             return self
         weights = np.array(LUMA if self.colour else [1 / channels] * channels, np.float32)
         values = np.einsum("c,c...->...", weights, self.values)[None]
-        return replace(self, values=values, colour=False)
+        return replace(self, values=values, colour=False, metadata=Metadata())
 
 
 def plain(grid: Image | ArrayLike) -> Array:

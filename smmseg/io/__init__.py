@@ -2,10 +2,12 @@
 
 from smmseg.io.conforming import conform
 from smmseg.io.formats.berkeley import read_annotations
+from smmseg.io.formats.maps.systems import metres_per_unit, reproject_points, same_crs
 from smmseg.io.formats.registry import (
     Header,
     float_suffix,
     image_suffix,
+    is_image,
     is_image_name,
     label_suffix,
     source_files,
@@ -13,19 +15,29 @@ from smmseg.io.formats.registry import (
 from smmseg.io.frames import Frames, read_frames, read_series, write_frames, write_series
 from smmseg.io.names import stem
 from smmseg.io.palette import label_colours
+from smmseg.io.raster import Layout
 from smmseg.io.reading import read_image, read_label_series, read_labels, read_mask
+from smmseg.io.sink import Sink, create_image
+from smmseg.io.source import Source, open_image
 from smmseg.io.writing import check_format, write_image, write_labels
 
 __all__ = [
     "Frames",
     "Header",
+    "Layout",
+    "Sink",
+    "Source",
     "check_format",
     "conform",
+    "create_image",
     "float_suffix",
     "image_suffix",
+    "is_image",
     "is_image_name",
     "label_colours",
     "label_suffix",
+    "metres_per_unit",
+    "open_image",
     "read_annotations",
     "read_frames",
     "read_image",
@@ -33,6 +45,8 @@ __all__ = [
     "read_labels",
     "read_mask",
     "read_series",
+    "reproject_points",
+    "same_crs",
     "source_files",
     "stem",
     "write_frames",

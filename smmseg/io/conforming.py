@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from smmseg.errors import InputError
-from smmseg.geometry import Geometry
+from smmseg.geometry import Geometry, Placement
 from smmseg.image import Array, Image
+from smmseg.io.formats.maps.systems import reproject_points
 from smmseg.io.raster import rearranged
 
 _TOLERANCE = 0.05  # In pixels, at the grid's corners.
@@ -40,8 +41,7 @@ def _matching_axes(source: Geometry, target: Geometry) -> tuple[list[int], list[
     """Return, for each target axis, the source axis that runs along it and its direction."""
     count = len(target.shape)
     here, there = source.placement, target.placement
-    systems = {place.crs for place in (here, there) if place and place.crs}
-    if len(source.shape) != count or len(systems) > 1:
+    if len(source.shape) != count or (here and there and not _same_system(here, there)):
         return None
     if here and there and here.matrix.shape == there.matrix.shape:
         to_source = np.linalg.solve(here.matrix, there.matrix)
@@ -51,6 +51,15 @@ def _matching_axes(source: Geometry, target: Geometry) -> tuple[list[int], list[
     measured = source.unit is not None and source.unit == target.unit
     alike = not measured or np.allclose(source.spacing, target.spacing, _SPACING_TOLERANCE, 0)
     return (list(range(count)), [1] * count) if source.shape == target.shape and alike else None
+
+
+def _same_system(here: Placement, there: Placement) -> bool:
+    """Whether coordinates mean the same on two maps, however their systems are spelt."""
+    if not (here.crs and there.crs):
+        return True
+    origin = here.matrix[:2, 2:]
+    gap = np.linalg.norm(reproject_points(origin, here.crs, there.crs) - origin)
+    return bool(gap <= _TOLERANCE * np.linalg.norm(here.matrix[:2, 0]))
 
 
 def _signed_permutation(
@@ -74,12 +83,12 @@ def _described(geometry: Geometry) -> str:
     placement = geometry.placement
     if placement is not None or geometry.unit:
         sizes = " x ".join(f"{size:.6g}" for size in geometry.spacing)
-        text += f" of {sizes} {geometry.unit or 'map units'}"
+        text += f" of {sizes} {geometry.unit or ('m' if placement and placement.crs else 'units')}"
     if placement is not None:
         first = placement.matrix[:-1, -1]
         last = first + placement.matrix[:-1, : len(geometry.shape)] @ (np.array(geometry.shape) - 1)
         text += f" from {_point(first)} to {_point(last)}"
-    return f"{text} in {placement.crs}" if placement and placement.crs else text
+    return f"{text} in {placement.crs:.60}" if placement and placement.crs else text
 
 
 def _point(coordinates: Array) -> str:

@@ -10,7 +10,8 @@ from smmseg.errors import InputError, LimitError, SmmsegError
 from smmseg.io.names import AnyPath
 from smmseg.io.raster import TRUNCATED
 
-_LOGGERS = [logging.getLogger(name) for name in ("imagecodecs", "nibabel.global", "tifffile")]
+_LIBRARIES = ("imagecodecs", "nibabel.global", "rasterio._env", "rasterio._err", "tifffile")
+_LOGGERS = [logging.getLogger(name) for name in _LIBRARIES]
 _SILENCE = RLock()  # Warning filters and loggers belong to the whole process.
 
 
@@ -18,7 +19,7 @@ _SILENCE = RLock()  # Warning filters and loggers belong to the whole process.
 def naming_the_file(path: AnyPath) -> Iterator[None]:
     """Raise every failure as an `SmmsegError` "<path>: <cause>", and keep the libraries quiet."""
     try:
-        with _silence():
+        with silence():
             yield
     except SmmsegError as error:
         raise type(error)(f"{path}: {error}") from None
@@ -28,11 +29,13 @@ def naming_the_file(path: AnyPath) -> Iterator[None]:
         raise InputError(f"{path}: {_cause(error)}") from error
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: BaseException) -> str:
     if isinstance(error, FileNotFoundError):
         return "no such file"
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
+    while error.__cause__ and "previous exception" in str(error):  # As rasterio puts it.
+        error = error.__cause__
     detail = " ".join(str(error).split()) or type(error).__name__
     if isinstance(error, EOFError):
         return TRUNCATED
@@ -40,7 +43,9 @@ def _cause(error: Exception) -> str:
 
 
 @contextmanager
-def _silence() -> Iterator[None]:
+def silence() -> Iterator[None]:
+    """Keep the libraries' warnings and logs off the console."""
+
     def drop(record: logging.LogRecord) -> bool:
         return False
 

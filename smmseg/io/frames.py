@@ -4,16 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import numpy as np
-
 from smmseg.geometry import Geometry
 from smmseg.image import Array, Image
 from smmseg.io.failures import naming_the_file
 from smmseg.io.limits import Budget
 from smmseg.io.names import AnyPath
-from smmseg.io.raster import Raster
+from smmseg.io.raster import Raster, stacked
 from smmseg.io.reading import read_raster, valid_frames
-from smmseg.io.writing import narrowed, write_raster
+from smmseg.io.writing import label_raster, narrowed, write_raster
 
 Kind = Literal["frame", "band", "page"]
 
@@ -42,9 +40,9 @@ def read_frames(path: AnyPath, *, bytes_per_pixel: float = 0, bytes_per_value: f
     kind, grid = _kind(source), source.geometry
     series = source
     if kind == "band":
-        valid = None if source.valid is None else np.broadcast_to(source.valid, source.values.shape)
-        series = replace(source, valid=valid, colour=False).rearranged(_swap_bands, grid)
-    elif kind == "page":
+        bands = (slice(band, band + 1) for band in range(source.values.shape[1]))
+        return Frames([source.part(grid.whole, channels=b).frame(0) for b in bands], kind, source)
+    if kind == "page":
         page = replace(grid, shape=grid.shape[1:], spacing=grid.spacing[1:])
         series = source.rearranged(lambda array: array[0].swapaxes(0, 1), page)
     return Frames(series.frames(), kind, source)
@@ -60,11 +58,9 @@ def read_series(path: AnyPath, *, bytes_per_pixel: float = 0, bytes_per_value: f
 def write_frames(path: AnyPath, images: Sequence[Image], like: Frames) -> None:
     """Write images that share a grid as one file, laid out and described as `like` was."""
     grid = images[0].geometry
-    valid = [np.ones(grid.shape, bool) if image.valid is None else image.valid for image in images]
-    values = np.stack([image.values for image in images])
-    raster = replace(like.source, values=values, valid=np.stack(valid)[:, None], geometry=grid)
+    raster = replace(stacked(images), colour=like.source.colour, metadata=like.source.metadata)
     if like.kind == "band":
-        raster = raster.rearranged(_swap_bands, grid)
+        raster = raster.rearranged(lambda array: array.swapaxes(0, 1), grid)
     elif like.kind == "page":
         spacing = (like.source.geometry.spacing[0], *grid.spacing)
         stack = Geometry((len(images), *grid.shape), spacing, grid.unit, header=grid.header)
@@ -74,13 +70,10 @@ def write_frames(path: AnyPath, images: Sequence[Image], like: Frames) -> None:
 
 def write_series(path: AnyPath, values: Array, like: Frames, *, labels: bool = False) -> None:
     """Write new channels, (frames, channels, *grid), with the grid and timing of `read_series`."""
-    raster = Raster(narrowed(values) if labels else values, like.source.geometry)
+    geometry = like.source.geometry
+    raster = label_raster(narrowed(values), geometry) if labels else Raster(values, geometry)
     write_raster(path, raster, labels=labels)
 
 
 def _kind(raster: Raster) -> Kind:
     return "frame" if len(raster.values) > 1 else "page" if raster.paged else "band"
-
-
-def _swap_bands(array: Array) -> Array:
-    return array.swapaxes(0, 1)

@@ -1,19 +1,23 @@
 """A file's pixels in the one layout that every format is read into and written from."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from math import prod
+from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from smmseg.geometry import Geometry
 from smmseg.image import Array, Image, Mask
+from smmseg.metadata import Metadata
 
 Admit = Callable[[int, int, tuple[int, ...], DTypeLike], None]
 """Called with a header's frames, channels, grid and data type. It raises to prevent decoding."""
 
 TRUNCATED = "the file is truncated; copy or download it again"
+ALL = slice(None)
+_HUGE = 1e30  # A nodata value beyond this is a type's limit, which tags often round to six digits.
 
 # For each EXIF orientation: the step along stored rows and columns, and whether they then swap.
 _ORIENTATIONS = {
@@ -28,6 +32,38 @@ _ORIENTATIONS = {
 
 
 @dataclass(frozen=True, eq=False)
+class Layout:
+    """Everything about a file but its pixels. See `Raster` for the attributes."""
+
+    geometry: Geometry
+    channels: int
+    dtype: DTypeLike
+    frames: int = 1
+    colour: bool = False
+    metadata: Metadata = field(default_factory=Metadata)
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that all the values take."""
+        values = self.frames * self.channels * prod(self.geometry.shape)
+        return values * np.dtype(self.dtype).itemsize
+
+
+class Regions(Protocol):
+    """Pixels that can be fetched a part at a time: from an open file, or from a `Raster`."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    @property
+    def chunks(self) -> tuple[int, ...] | None:
+        """The shape of the parts that are decoded as one, or None if all is in memory."""
+
+    def part(self, box: Sequence[slice], frames: slice = ALL, channels: slice = ALL) -> "Raster":
+        """Return the pixels in one slice for each axis of the grid, with its start and stop."""
+
+
+@dataclass(frozen=True, eq=False)
 class Raster:
     """Everything in one file.
 
@@ -36,7 +72,7 @@ class Raster:
         geometry: The grid.
         valid: Shape (frames, channels or 1, *grid), or None when every value counts.
         colour: Whether the channels are red, green and blue.
-        notes: Metadata that is true only of these very frames and channels, such as their names.
+        metadata: What the file says about the values.
         paged: Whether the first grid axis may be separate pictures rather than depth.
     """
 
@@ -44,14 +80,15 @@ class Raster:
     geometry: Geometry
     valid: Mask | None = None
     colour: bool = False
-    notes: Mapping[str, Any] = field(default_factory=dict)
+    metadata: Metadata = field(default_factory=Metadata)
     paged: bool = False
+    chunks = None
 
     @classmethod
     def of(cls, image: Image) -> Self:
         """Return an image as a raster of one frame."""
         valid = None if image.valid is None else image.valid[None, None]
-        return cls(image.values[None], image.geometry, valid, image.colour)
+        return cls(image.values[None], image.geometry, valid, image.colour, image.metadata)
 
     @classmethod
     def of_picture(cls, pixels: Array) -> Self:
@@ -62,6 +99,28 @@ class Raster:
         geometry = Geometry(pixels.shape[:2], (1.0, 1.0))
         return cls(samples[:, :channels], geometry, valid, colour=channels == 3)
 
+    @property
+    def layout(self) -> Layout:
+        """All but the pixels."""
+        frames, channels = self.values.shape[:2]
+        return Layout(
+            self.geometry, channels, self.values.dtype, frames, self.colour, self.metadata
+        )
+
+    def part(self, box: Sequence[slice], frames: slice = ALL, channels: slice = ALL) -> Self:
+        """Return a view of some of the pixels, still at their place."""
+        valid, values = self.valid, self.values[frames, channels, *box]
+        if valid is not None:
+            valid = valid[frames, channels if valid.shape[1] > 1 else ALL, *box]
+        return replace(
+            self,
+            values=values,
+            geometry=self.geometry.cropped(box),
+            valid=valid,
+            colour=self.colour and values.shape[1] == 3,
+            metadata=self.metadata.of_channels(channels),
+        )
+
     def as_picture(self) -> Array:
         """Return the first frame as (rows, columns[, channels]), black where there is no data."""
         pixels = np.moveaxis(self.filled(0)[0], 0, -1)
@@ -69,7 +128,7 @@ class Raster:
 
     def frame(self, index: int) -> Image:
         """Return one frame, valid where all of its channels are."""
-        image = Image(self.values[index], self.geometry, colour=self.colour)
+        image = Image(self.values[index], self.geometry, None, self.colour, self.metadata)
         return image.masked(None if self.valid is None else self.valid[index].all(axis=0)).finite()
 
     def frames(self) -> list[Image]:
@@ -85,6 +144,15 @@ class Raster:
     def masked(self, valid: Mask) -> Self:
         """Return the raster with no data where `valid` is False."""
         return replace(self, valid=valid if self.valid is None else valid & self.valid)
+
+    def without_nodata(self) -> Self:
+        """Return the raster with no data where it holds its nodata value."""
+        nodata = self.metadata.nodata
+        if nodata is None:
+            return self
+        if _HUGE < abs(nodata) < np.inf:
+            return self.masked(~np.isclose(self.values / np.float64(nodata), 1, 1e-5, 0))
+        return self.masked(self.values != nodata)
 
     def rearranged(self, move: Callable[[Array], Array], geometry: Geometry) -> Self:
         """Return the raster with its values and their validity moved alike."""
@@ -105,11 +173,26 @@ class Raster:
         return flipped.rearranged(lambda array: array.swapaxes(-1, -2), geometry)
 
 
+def stacked(frames: Sequence[Image]) -> Raster:
+    """Return images that share a grid as the frames of one raster."""
+    everywhere = np.ones(frames[0].geometry.shape, bool)
+    valid = np.stack([everywhere if frame.valid is None else frame.valid for frame in frames])
+    values = np.stack([frame.values for frame in frames])
+    return replace(Raster.of(frames[0]), values=values, valid=valid[:, None])
+
+
+def whole(regions: Regions) -> Raster:
+    """Return all the pixels."""
+    if isinstance(regions, Raster):
+        return regions
+    return regions.part(regions.layout.geometry.whole)
+
+
 def rearranged(image: Image, move: Callable[[Array], Array], geometry: Geometry) -> Image:
     """Return `Raster.rearranged` of one image."""
     raster = Raster.of(image).rearranged(move, geometry)
     valid = None if raster.valid is None else raster.valid[0, 0]
-    return Image(raster.values[0], geometry, valid, image.colour)
+    return replace(image, values=raster.values[0], geometry=geometry, valid=valid)
 
 
 def filled(image: Image) -> Array:

@@ -11,7 +11,8 @@ from smmseg.io.failures import naming_the_file
 from smmseg.io.formats.registry import identify
 from smmseg.io.limits import Budget
 from smmseg.io.names import AnyPath
-from smmseg.io.raster import Raster, filled
+from smmseg.io.raster import Raster, Regions, filled, whole
+from smmseg.metadata import Metadata
 from smmseg.metrics.labels import is_patchy, whole_numbers
 
 _PALETTE = 256  # A picture of more colours is a label map only if they lie in patches.
@@ -81,32 +82,57 @@ def valid_frames(raster: Raster) -> list[Image]:
 
 
 def read_raster(path: AnyPath, budget: Budget, *, labels: bool = False) -> Raster:
-    """Read a whole file, with grey that was stored as RGB as one channel."""
+    """Read a whole file."""
+    return decoded(open_regions(path, budget, labels=labels), budget)
+
+
+def decoded(regions: Regions, budget: Budget) -> Raster:
+    """Return all the pixels of an open file, if the budget allows."""
+    layout = regions.layout
+    if regions.chunks:
+        budget.admit(layout.frames, layout.channels, layout.geometry.shape, layout.dtype)
+    raster = whole(regions)
+    return usable(raster, grey=is_grey(raster))
+
+
+def open_regions(path: AnyPath, budget: Budget, *, labels: bool) -> Regions:
+    """Open a file. One that cannot be read in parts is decoded at once, if the budget allows."""
     format = identify(Path(path))
-    raster = format.codec.read(Path(path), format.name, budget.admit, labels=labels)
-    if raster.colour and _is_grey(raster.values):
+    return format.codec.read(Path(path), format.name, budget.admit, labels=labels)
+
+
+def is_grey(raster: Raster) -> bool:
+    """Whether it is grey that was stored as RGB."""
+    red, *others = raster.values.swapaxes(0, 1)
+    floats = red.dtype.kind == "f"
+    return raster.colour and all(np.array_equal(red, other, equal_nan=floats) for other in others)
+
+
+def usable(raster: Raster, *, grey: bool) -> Raster:
+    """Return the values in a type that NumPy computes with, and as one channel if `grey`."""
+    if grey:
         raster = raster.rearranged(lambda array: array[:, :1].copy(), raster.geometry)
-        raster = replace(raster, colour=False, notes={})
+        raster = replace(raster, colour=False, metadata=raster.metadata.of_channels(slice(1)))
     stored = raster.values.dtype
-    usable = {"bool": "u1", "float16": "f4"}.get(stored.name, stored.newbyteorder("="))
-    return replace(raster, values=raster.values.astype(usable, copy=False))
+    native = {"bool": "u1", "float16": "f4"}.get(stored.name, stored.newbyteorder("="))
+    return replace(raster, values=raster.values.astype(native, copy=False))
 
 
-def _is_grey(values: Array) -> bool:
-    red, *others = values.swapaxes(0, 1)
-    return all(np.array_equal(red, other, equal_nan=red.dtype.kind == "f") for other in others)
+def label_frames(raster: Raster) -> list[Image]:
+    """Return each frame as a label map."""
+    frames, channels = raster.frames(), raster.values.shape[1]
+    if channels > 1 and not raster.colour:
+        raise InputError(f"a label map has one channel, and this has {channels}")
+    stored = whole_numbers(np.stack([filled(frame) for frame in frames], axis=1))
+    labels = _number_colours(stored) if raster.colour else stored[0]
+    metadata = Metadata() if raster.colour else raster.metadata
+    pairs = zip(frames, labels, strict=True)
+    return [Image(own[None], frame.geometry, frame.valid, False, metadata) for frame, own in pairs]
 
 
 def _read_labels(path: AnyPath, budget: Budget) -> list[Image]:
     with naming_the_file(path):
-        raster = read_raster(path, budget, labels=True)
-        frames, channels = raster.frames(), raster.values.shape[1]
-        if channels > 1 and not raster.colour:
-            raise InputError(f"a label map has one channel, and this has {channels}")
-        stored = whole_numbers(np.stack([filled(frame) for frame in frames], axis=1))
-        labels = _number_colours(stored) if raster.colour else stored[0]
-        pairs = zip(frames, labels, strict=True)
-        return [replace(frame, values=own[None], colour=False) for frame, own in pairs]
+        return label_frames(read_raster(path, budget, labels=True))
 
 
 def _number_colours(rgb: Array) -> Array:

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 from smmseg.errors import OutputError
 from smmseg.geometry import Geometry
 from smmseg.image import Array, Image, as_image, plain
-from smmseg.io.atomic import atomic
+from smmseg.io.atomic import replacing
 from smmseg.io.formats.format import Format
 from smmseg.io.formats.registry import FORMATS, float_suffix
 from smmseg.io.names import AnyPath, suffix
-from smmseg.io.raster import Raster
+from smmseg.io.raster import Layout, Raster
 from smmseg.metrics.labels import whole_numbers
 
 _LABEL_TYPES = ("u1", "u2", "i2", "i4", "u4", "i8")
@@ -51,7 +51,7 @@ def write_labels(
 
     Args:
         path: Its suffix names the format.
-        labels: Shape grid.
+        labels: Shape grid. An `Image` keeps its nodata value and its palette.
         geometry: That of the image which they label, so that they lie on it in a viewer.
 
     Examples:
@@ -67,9 +67,19 @@ def write_labels(
     )
     if numbers.squeeze().shape != tuple(size for size in geometry.shape if size > 1):
         geometry.check_holds(numbers.shape, "the label map")
-    write_raster(
-        path, Raster(narrowed(numbers).reshape(1, 1, *geometry.shape), geometry), labels=True
-    )
+    shape = (1, 1, *geometry.shape)
+    if isinstance(labels, Image) and (geometry.on_map or labels.metadata.nodata is not None):
+        valid = None if labels.valid is None else labels.valid.reshape(shape)
+        values = numbers if labels.metadata.nodata else narrowed(numbers)
+        raster = Raster(values.reshape(shape), geometry, valid, metadata=labels.metadata)
+    else:
+        raster = label_raster(narrowed(numbers).reshape(shape), geometry)
+    write_raster(path, raster, labels=True)
+
+
+def label_raster(labels: Array, geometry: Geometry) -> Raster:
+    """Wrap labels, (frames, 1, *grid). On a map 0 is nodata, so that viewers see through it."""
+    return Raster(labels, geometry, labels != 0 if geometry.on_map else None)
 
 
 def narrowed(labels: Array) -> Array:
@@ -89,9 +99,10 @@ def check_format(
     Given an `Image` in place of its geometry, its channels and data type are checked too.
     """
     if isinstance(geometry, Geometry):
-        geometry = Image(np.broadcast_to(np.uint8(0), (1, *geometry.shape)), geometry)
-    values = np.broadcast_to(geometry.values, (frames, *geometry.values.shape))
-    _format_for(path, Raster(values, geometry.geometry), labels)
+        layout = Layout(geometry, 1, np.uint8)
+    else:
+        layout = Raster.of(geometry).layout
+    format_for(path, replace(layout, frames=frames), labels)
 
 
 def write_raster(path: AnyPath, raster: Raster, *, labels: bool = False) -> None:
@@ -100,9 +111,19 @@ def write_raster(path: AnyPath, raster: Raster, *, labels: bool = False) -> None
         raster = replace(raster, values=raster.values.view(np.uint8))
     if raster.valid is not None and raster.valid.all():
         raster = replace(raster, valid=None)
-    codec = _format_for(path, raster, labels).codec
-    with atomic(path) as file:
-        codec.write(file, suffix(path), raster, labels=labels)
+    codec = format_for(path, raster.layout, labels).codec
+    with replacing(path) as partial:
+        codec.write(partial, suffix(path), raster, labels=labels)
+
+
+def format_for(path: AnyPath, layout: Layout, labels: bool) -> Format:
+    """Return the format that a name asks for, if it can hold the pixels."""
+    format, remedy = _named(path), f"use {float_suffix(layout.geometry)}"
+    if labels and format.lossy:
+        raise OutputError(f"{path}: {format.name} would change the labels; {remedy}")
+    if not format.holds(layout):
+        raise OutputError(f"{path}: {format.name} cannot hold {_described(layout)}; {remedy}")
+    return format
 
 
 def _named(path: AnyPath) -> Format:
@@ -113,19 +134,11 @@ def _named(path: AnyPath) -> Format:
     return format
 
 
-def _format_for(path: AnyPath, raster: Raster, labels: bool) -> Format:
-    format, remedy = _named(path), f"use {float_suffix(raster.geometry)}"
-    if labels and format.lossy:
-        raise OutputError(f"{path}: {format.name} would change the labels; {remedy}")
-    if not format.holds(raster):
-        raise OutputError(f"{path}: {format.name} cannot hold {_described(raster)}; {remedy}")
-    return format
-
-
-def _described(raster: Raster) -> str:
-    frames, channels, *grid = raster.values.shape
-    if len(grid) == 3:
+def _described(layout: Layout) -> str:
+    if len(layout.geometry.shape) == 3:
         return "a volume"
-    if frames > 1:
-        return f"{frames} frames"
-    return f"{raster.values.dtype.name} values" if channels in (1, 3) else f"{channels} channels"
+    if layout.frames > 1:
+        return f"{layout.frames} frames"
+    if layout.channels in (1, 3):
+        return f"{np.dtype(layout.dtype).name} values"
+    return f"{layout.channels} channels"

@@ -117,6 +117,7 @@ def test_a_file_imports_only_its_own_library(tmp_path, suffix, library):
         run("write_image(path, read_image(path)); print(*sys.modules)", path).stdout.split()
     )
     heavy = {"PIL", "imagecodecs._shared", "netpbmfile", "nibabel", "psutil", "scipy", "tifffile"}
+    heavy |= {"rasterio", "zarr"}
     assert loaded & heavy == {library}
 
 

@@ -5,21 +5,23 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import BinaryIO, Protocol, cast
+from typing import Protocol, cast
 
 import numpy as np
 
 from smmseg.geometry import Geometry
 from smmseg.image import Array
-from smmseg.io.raster import Admit, Raster
+from smmseg.io.raster import Admit, Layout, Regions
 
 
 class Codec(Protocol):
     """What the module of each format provides. `labels` asks for numbers, not appearance."""
 
-    def read(self, path: Path, format: str, admit: Admit, *, labels: bool) -> Raster: ...
+    def read(self, path: Path, format: str, admit: Admit, *, labels: bool) -> Regions:
+        """Open a file to be read in parts or, after calling `admit`, decode it as a `Raster`."""
 
-    def write(self, file: BinaryIO, suffix: str, raster: Raster, *, labels: bool) -> None: ...
+    def write(self, path: Path, suffix: str, regions: Regions, *, labels: bool) -> None:
+        """Write to a free path, in the variant of the format that `suffix` names."""
 
     def itk_space(self, path: Path, format: str, geometry: Geometry) -> Array:
         """Return the matrix from array indices to the physical points that ITK gives the file."""
@@ -58,13 +60,17 @@ class Format:
         """Whether a file that starts with these bytes is in this format."""
         return bool(re.match(self.signature, start, re.DOTALL))
 
-    def holds(self, raster: Raster) -> bool:
-        """Whether the format has room for the raster's axes and data type."""
+    def holds(self, layout: Layout) -> bool:
+        """Whether the format has room for these axes and this data type."""
         if self.picture_types is None:
             return True
-        frames, channels, *grid = raster.values.shape
-        flat = frames == 1 and channels in (1, 3) and len(grid) == 2
-        return flat and raster.values.dtype.name in self.picture_types
+        flat = layout.frames == 1 and layout.channels in (1, 3) and len(layout.geometry.shape) == 2
+        return flat and np.dtype(layout.dtype).name in self.picture_types
+
+
+def unturned(xmp: bytes | None) -> bytes | None:
+    """Return an XMP packet for pixels that are already upright."""
+    return xmp and re.sub(rb"""(tiff:Orientation(=["']|>))[2-8]""", rb"\g<1>1", xmp)
 
 
 def scaled_pixels(geometry: Geometry, width: float = 1, height: float = 1) -> Array:

@@ -5,14 +5,14 @@ from pathlib import Path
 from smmseg.errors import InputError
 from smmseg.geometry import Geometry
 from smmseg.image import Image
-from smmseg.io.formats import nifti, pictures, tiff
+from smmseg.io.formats import maps, nifti, pictures, tiff
 from smmseg.io.formats.format import Format
 from smmseg.io.names import AnyPath, suffix
 from smmseg.io.raster import Raster
 
-FORMATS = (*pictures.FORMATS, tiff.FORMAT, nifti.FORMAT)
+FORMATS = (*pictures.FORMATS, tiff.FORMAT, *maps.FORMATS, nifti.FORMAT)
 
-Header = nifti.NiftiHeader | tiff.TiffHeader
+Header = nifti.NiftiHeader | tiff.TiffHeader | maps.MapHeader
 """Headers are plain data: msgspec writes one as JSON and reads it back."""
 
 
@@ -24,7 +24,7 @@ def identify(path: Path) -> Format:
         if not file.exists():
             raise InputError(f"{file.name}, the other half of this pair of files, is missing")
     with header.open("rb") as stream:
-        start = stream.read(16)
+        start = stream.read(256)
     if not start:
         raise InputError("the file is empty")
     for format in FORMATS:
@@ -37,6 +37,11 @@ def identify(path: Path) -> Format:
 def is_image_name(path: AnyPath) -> bool:
     """Whether the suffix is one that images have. Both files of a pair qualify."""
     return any(suffix(path) in format.suffixes + format.read_only for format in FORMATS)
+
+
+def is_image(path: AnyPath) -> bool:
+    """Whether a path is meant as one image."""
+    return is_image_name(path) and not Path(path).is_dir()
 
 
 def source_files(path: AnyPath) -> list[Path]:
@@ -54,7 +59,7 @@ def float_suffix(geometry: Geometry) -> str:
 
 def label_suffix(geometry: Geometry) -> str:
     """Return the suffix for a label map in the same family of formats as its image."""
-    plain = geometry.header is None and geometry.world is None and len(geometry.shape) == 2
+    plain = geometry.header is None and geometry.placement is None and len(geometry.shape) == 2
     return ".png" if plain else float_suffix(geometry)
 
 
@@ -62,5 +67,5 @@ def image_suffix(image: Image | Geometry) -> str:
     """Return the suffix that keeps an image's values and geometry, in its family if possible."""
     if isinstance(image, Geometry):
         return label_suffix(image)
-    fits = pictures.PNG.holds(Raster.of(image))
+    fits = pictures.PNG.holds(Raster.of(image).layout)
     return label_suffix(image.geometry) if fits else float_suffix(image.geometry)

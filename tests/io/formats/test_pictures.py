@@ -3,9 +3,10 @@ import numpy as np
 import PIL.Image
 import PIL.ImageOps
 import pytest
+from PIL.PngImagePlugin import PngInfo
 
 from smmseg.errors import InputError
-from smmseg.io import read_image, read_labels, read_mask
+from smmseg.io import read_image, read_labels, read_mask, write_image
 
 RNG = np.random.default_rng(0)
 GREY = RNG.integers(1, 256, (6, 9), "u1")
@@ -106,3 +107,14 @@ def test_an_animation_is_not_cut_to_its_first_frame(tmp_path):
     )
     with pytest.raises(InputError, match="animation"):
         read_image(path)
+
+
+def test_odd_metadata_does_not_make_a_picture_damaged(tmp_path):
+    picture, notes = PIL.Image.fromarray(np.full((8, 8), 99, "u1")), PngInfo()
+    notes.add_itxt("XML:com.adobe.xmp", "history " * 2**18, zip=True)
+    picture.save(tmp_path / "a.png", pnginfo=notes)
+    for name, block in {"b.jpg": bytes(20), "c.jpg": b"II*\0\xff\xff\0\0", "d.png": b"MM"}.items():
+        picture.save(tmp_path / name, exif=b"Exif\0\0" + block, dpi=(72, 72))
+    for path in sorted(tmp_path.iterdir()):
+        write_image(tmp_path / "copy.jpg", image := read_image(path))
+        assert (image.values == 99).all()

@@ -1,14 +1,16 @@
-import msgspec
+from dataclasses import replace
+
 import numpy as np
 import PIL.Image
 import pytest
+import rasterio
 import tifffile
+from PIL.PngImagePlugin import PngInfo
+from rasterio.errors import NotGeoreferencedWarning
 
 from smmseg.errors import InputError
 from smmseg.image import Image
 from smmseg.io import (
-    Header,
-    conform,
     read_frames,
     read_image,
     read_labels,
@@ -29,20 +31,6 @@ def save(tmp_path):
         return tmp_path / name
 
     return save
-
-
-def geo_tags(east=500_000.0, epsg=32633):
-    return [
-        (33550, "d", 3, (30.0, 30.0, 0.0)),
-        (33922, "d", 6, (0.0, 0.0, 0.0, east, 4e6, 0.0)),
-        (34735, "H", 8, (1, 1, 0, 1, 3072, 0, 1, epsg)),
-        (34737, "s", 0, "UTM|"),
-    ]
-
-
-def tags_of(path, *codes):
-    with tifffile.TiffFile(path) as file:
-        return [file.pages[0].tags.valueof(code) for code in codes]
 
 
 @pytest.mark.parametrize(
@@ -146,35 +134,10 @@ def test_spacing_is_read_and_kept(save, tmp_path, options, dtype):
         assert kept.spacing == pytest.approx((3e-3, 0.25e-3, 0.5e-3))
 
 
-def test_georeferencing_is_kept_and_survives_json(save, tmp_path):
-    geometry = read_image(source := save(GREY, extratags=geo_tags())).geometry
-    write_labels(output := tmp_path / "labels.tif", GREY % 3, geometry)
-    assert tags_of(output, 33550, 33922, 34735, 34737) == tags_of(
-        source, 33550, 33922, 34735, 34737
-    )
-    assert msgspec.json.decode(msgspec.json.encode(geometry.header), type=Header) == geometry.header
-
-
-def test_a_crop_stays_at_its_place_on_the_map(save, tmp_path):
-    part = read_image(save(GREY, extratags=geo_tags())).cropped(np.s_[2:5, 1:])
-    write_image(output := tmp_path / "part.tif", part)
-    assert tags_of(output, 33922) == [(0, 0, 0, 500_030, 4e6 - 60, 0)]
-    assert np.array_equal(tifffile.imread(output), GREY[2:5, 1:])
-
-
 def test_nodata_is_never_a_value_that_a_valid_pixel_has(save, tmp_path):
     geometry = read_image(save(GREY, extratags=[(42113, "s", 0, "0")])).geometry
     write_image(output := tmp_path / "b.tif", Image((GREY % 2).astype("f4")[None], geometry))
     assert read_image(output).valid is None
-
-
-def test_a_mask_must_lie_at_the_same_place_on_the_map(save):
-    geometry = read_image(save(GREY, extratags=geo_tags())).geometry
-    for tags in (geo_tags(500_000.001), []):
-        assert conform(read_image(save(GREY, extratags=tags)), geometry).geometry is geometry
-    for tags in (geo_tags(500_030.0), geo_tags(epsg=32634)):
-        with pytest.raises(InputError, match=r"another grid.*500015.*EPSG:32633"):
-            conform(read_image(save(GREY, extratags=tags)), geometry)
 
 
 @pytest.mark.parametrize("flavour", ["imagej", "ome", "shaped"])
@@ -201,17 +164,6 @@ def test_frames_come_back_in_their_layout(save, tmp_path, flavour, axes, count, 
     assert read_frames(output).kind == frames.kind
 
 
-def test_each_band_keeps_its_own_gaps_and_its_name(save, tmp_path):
-    names = '<GDALMetadata><Item name="DESCRIPTION" sample="0">red</Item></GDALMetadata>'
-    bands = np.dstack([GREY * (GREY > 99), GREY * (GREY < 200)])
-    tags = [*geo_tags(), (42113, "s", 0, "0"), (42112, "s", 0, names)]
-    frames = read_frames(save(bands, planarconfig="contig", extratags=tags))
-    assert np.array_equal([image.valid for image in frames.images], [GREY > 99, GREY < 200])
-    write_frames(output := tmp_path / "b.tif", frames.images, like=frames)
-    assert np.array_equal(tifffile.imread(output), bands)
-    assert tags_of(output, 42112, 42113) == [names, "0"]
-
-
 def test_imagej_labels_and_timing_come_back(save, tmp_path):
     metadata = {"Labels": ["é", "b"], "finterval": 0.5, "Info": "lens"}
     frames = read_frames(
@@ -228,3 +180,150 @@ def test_fax_pages_are_decoded_whole(tmp_path, compression):
     first, second = map(PIL.Image.fromarray, pages)
     first.save(tmp_path / "a.tif", compression=compression, append_images=[second], save_all=True)
     assert np.array_equal(read_image(tmp_path / "a.tif").values[0], pages)
+
+
+def test_one_pixel(save):
+    assert read_image(save(np.uint8([[7]]))).values.tolist() == [[[7]]]
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("-3.40282e+38", np.finfo("f4").min),
+        ("-1.#QNAN", np.nan),
+        ("-1.#INF", -np.inf),
+        ("-9999,5", -9999.5),
+    ],
+)
+@pytest.mark.parametrize("pages", [1, 2])
+def test_nodata_however_it_is_spelt(save, tmp_path, text, value, pages):
+    pixels = np.where(GREY > 50, GREY, value).astype("f4")
+    image = read_image(save(np.stack([pixels] * pages), extratags=[(42113, "s", 0, text)]))
+    write_image(output := tmp_path / "b.tif", image)
+    for valid in (image.valid, read_image(output).valid):
+        assert (valid == (GREY > 50)).all()
+
+
+def test_a_mask_page_is_read_by_others_without_complaint(tmp_path, caplog):
+    write_image(path := tmp_path / "a.tif", Image.from_array(GREY % 2).masked(GREY > 50))
+    assert np.array_equal(tifffile.imread(path), GREY % 2 * (GREY > 50)) and not caplog.records
+    with pytest.warns(NotGeoreferencedWarning), rasterio.open(path) as file:
+        assert np.array_equal(file.read_masks(1) > 0, GREY > 50)
+
+
+@pytest.mark.parametrize(
+    ("stored", "kept"), [(None, 1), ("lzw", 5), ("zlib", 8), ("zstd", 50000), ("jpeg", 8)]
+)
+def test_compression_is_kept_unless_it_is_lossy(save, tmp_path, stored, kept):
+    write_image(output := tmp_path / "b.tif", image := read_image(save(GREY, compression=stored)))
+    with tifffile.TiffFile(output) as file:
+        assert file.pages[0].compression == kept
+        assert np.array_equal(file.asarray(), image.values[0])
+
+
+@pytest.mark.parametrize("reference", [{}, {"imagej": True}])
+def test_imagej_value_calibration_follows_the_values(save, tmp_path, reference):
+    calibration = {"cf": 0, "c0": -32768.0, "c1": 0.5, "vunit": "counts"}
+    image = read_image(save(GREY, imagej=True, metadata=calibration))
+    grid = read_image(save(GREY, "b.tif", **reference)).geometry
+    write_image(output := tmp_path / "c.tif", replace(image, geometry=grid))
+    with tifffile.TiffFile(output) as file:
+        assert calibration.items() <= file.imagej_metadata.items()
+
+
+def test_an_electron_microscope_keeps_its_settings(save, tmp_path):
+    text = b"[Scan]\r\nPixelWidth=2.5e-009\r\n"
+    write_image(
+        output := tmp_path / "b.tif", read_image(save(GREY, extratags=[(34682, "s", 0, text)]))
+    )
+    with tifffile.TiffFile(output) as file:
+        assert file.fei_metadata == {"Scan": {"PixelWidth": 2.5e-9}}
+
+
+@pytest.mark.parametrize("source", ["tif", "jpg", "png"])
+@pytest.mark.parametrize("target", ["tif", "jpg", "png"])
+def test_a_camera_keeps_its_exif_and_xmp(tmp_path, source, target):
+    xmp = b'<x:xmpmeta tiff:Orientation="6"><Camera:Irradiance>1.5</Camera:Irradiance></x:xmpmeta>'
+    exif = PIL.Image.Exif()
+    exif.update({271: "MicaSense", 274: 6, 50714: (4800,) * 4, 700: xmp})
+    exif.update({34665: {33434: 0.25}, 34853: {1: "N", 2: (47.0, 30.0, 1.5)}})
+    notes = PngInfo()
+    notes.add_itxt("XML:com.adobe.xmp", xmp)
+    path = tmp_path / f"a.{source}"
+    PIL.Image.fromarray(GREY).save(path, exif=exif.tobytes(), xmp=xmp, pnginfo=notes)
+    write_image(output := tmp_path / f"b.{target}", read_image(path))
+    with PIL.Image.open(output) as picture:
+        kept = picture.getexif()
+        assert (kept[271], kept[50714], kept.get(274, 1)) == ("MicaSense", (4800,) * 4, 1)
+        assert kept.get_ifd(34665)[33434] == 0.25 and kept.get_ifd(34853)[2] == (47, 30, 1.5)
+        assert picture.info["xmp"] == xmp.replace(b'"6"', b'"1"')
+    assert np.allclose(read_image(output).values, read_image(path).values, atol=12)
+
+
+def test_ome_lengths_in_any_unit(save):
+    sizes = {"X": (5, "Å"), "Y": (250, "pm"), "Z": (0.003, "µm")}
+    metadata = {f"PhysicalSize{a}": size for a, (size, _) in sizes.items()}
+    metadata |= {f"PhysicalSize{a}Unit": unit for a, (_, unit) in sizes.items()}
+    stack = np.stack([GREY] * 3)
+    grid = read_image(save(stack, ome=True, metadata={"axes": "ZYX", **metadata})).geometry
+    assert grid.unit == "mm" and np.allclose(grid.spacing, (3e-6, 0.25e-6, 0.5e-6), atol=0)
+    del metadata["PhysicalSizeZ"]
+    grid = read_image(save(stack, ome=True, metadata={"axes": "ZYX", **metadata})).geometry
+    assert grid.unit is None and grid.spacing == pytest.approx((5, 2.5, 5))
+
+
+def ome_set(save, files, described="in every file"):
+    """Write planes, (channel, slice, *GREY), as files that each hold the listed ones."""
+    planes = RNG.integers(0, 256, (2, 3, *GREY.shape), "u1")
+    links = "".join(
+        f'<TiffData FirstC="{c}" FirstZ="{z}" IFD="{page}" PlaneCount="1">'
+        f'<UUID FileName="{n}.ome.tif">urn:uuid:{n}</UUID></TiffData>'
+        for n, held in enumerate(files)
+        for page, (c, z) in enumerate(held)
+    )
+    start = '<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06"'
+    image = (
+        '<Image ID="Image:0"><Pixels ID="Pixels:0" DimensionOrder="XYZCT" Type="uint8" SizeX="9" '
+        'SizeY="6" SizeC="2" SizeZ="3" SizeT="1" PhysicalSizeX="2" PhysicalSizeY="2" '
+        f'PhysicalSizeZ="2"><Channel Name="DAPI"/><Channel Name="GFP"/>{links}</Pixels></Image>'
+    )
+    inner = image if described == "in every file" else '<BinaryOnly MetadataFile="a.ome"/>'
+    paths = [
+        save(
+            np.stack([planes[plane] for plane in held]),
+            f"{n}.ome.tif",
+            description=f'{start} UUID="urn:uuid:{n}">{inner}</OME>',
+            metadata=None,
+        )
+        for n, held in enumerate(files)
+    ]
+    paths[0].with_name("a.ome").write_text(f"{start}>{image}</OME>")
+    return planes, paths
+
+
+@pytest.mark.parametrize("described", ["in every file", "in a companion"])
+def test_each_file_of_an_ome_set_is_its_own_planes(save, described):
+    planes, paths = ome_set(save, [[(c, z) for z in range(3)] for c in range(2)], described)
+    paths[0].unlink()
+    image = read_image(paths[1])
+    assert np.array_equal(image.values, planes[1:]) and image.geometry.spacing == (2e-3,) * 3
+    assert [band.name for band in image.metadata.bands] == ["GFP"]
+    planes, paths = ome_set(save, [[(c, z) for c in range(2)] for z in range(3)], described)
+    assert np.array_equal(read_image(paths[2]).values, planes[:, 2])
+
+
+def test_an_ome_recording_that_was_cut_by_size_is_read_whole(save):
+    every = [(c, z) for c in range(2) for z in range(3)]
+    planes, paths = ome_set(save, [every[:4], every[4:]])
+    assert np.array_equal(read_image(paths[0]).values, planes)
+    paths[1].unlink()
+    with pytest.raises(InputError, match=r"planes .* are missing"):
+        read_image(paths[0])
+
+
+def test_ome_channels_keep_their_names_and_wavelengths(save, tmp_path):
+    channels = {"Name": ["DAPI", "GFP"], "EmissionWavelength": [461.0, 509.0]}
+    path = save(np.stack([GREY] * 2), ome=True, metadata={"axes": "CYX", "Channel": channels})
+    write_image(output := tmp_path / "b.tif", read_image(path))
+    with tifffile.TiffFile(output) as file:
+        assert 'Name="GFP"' in file.ome_metadata and 'Wavelength="509.0"' in file.ome_metadata

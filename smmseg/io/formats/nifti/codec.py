@@ -3,7 +3,7 @@
 from contextlib import ExitStack, nullcontext
 from math import prod
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import nibabel
 import numpy as np
@@ -14,7 +14,7 @@ from smmseg.geometry import Geometry
 from smmseg.image import Array
 from smmseg.io.formats.nifti import NiftiHeader, files
 from smmseg.io.names import stem
-from smmseg.io.raster import TRUNCATED, Admit, Raster
+from smmseg.io.raster import TRUNCATED, Admit, Raster, Regions, whole
 
 _Gzip: Any = igzip.IGzipFile  # The gzip module's interface, several times as fast.
 _SINGLE: tuple[Any, ...] = (nibabel.Nifti1Image, nibabel.Nifti2Image)
@@ -104,8 +104,9 @@ def _scaled(stored: Array, slope: float, intercept: float) -> Array:
     return values.astype(np.float32) if max(-low, high) <= _HEADROOM * (high - low) else values
 
 
-def write(file: BinaryIO, suffix: str, raster: Raster, *, labels: bool) -> None:
+def write(path: Path, suffix: str, regions: Regions, *, labels: bool) -> None:
     """Write one unscaled file. Where there is no data, floats are NaN and integers 0."""
+    raster = whole(regions)
     values = raster.filled(np.nan if raster.values.dtype.kind == "f" else 0)
     values = np.moveaxis(values, (0, 1), (-2, -1))
     if raster.colour and values.dtype == np.uint8:
@@ -119,7 +120,10 @@ def write(file: BinaryIO, suffix: str, raster: Raster, *, labels: bool) -> None:
     kind = _SINGLE[isinstance(header, nibabel.Nifti2Header)]
     image = kind(values.reshape(shape), None, header, dtype=values.dtype)
     zipped = suffix.endswith(".gz")
-    with _Gzip("", "wb", 1, file, mtime=0) if zipped else nullcontext(file) as stream:
+    with (
+        path.open("xb") as file,
+        _Gzip("", "wb", 1, file, mtime=0) if zipped else nullcontext(file) as stream,
+    ):
         image.to_stream(stream)
 
 

@@ -1,7 +1,7 @@
 """PBM, PGM and PPM, with their stored numbers whatever the maxval."""
 
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Literal
 
 import netpbmfile
 import numpy as np
@@ -10,7 +10,7 @@ from smmseg.errors import InputError
 from smmseg.geometry import Geometry
 from smmseg.image import Array
 from smmseg.io.formats.format import scaled_pixels
-from smmseg.io.raster import TRUNCATED, Admit, Raster
+from smmseg.io.raster import TRUNCATED, Admit, Raster, Regions, whole
 
 
 def read(path: Path, format: str, admit: Admit, *, labels: bool) -> Raster:
@@ -25,11 +25,11 @@ def read(path: Path, format: str, admit: Admit, *, labels: bool) -> Raster:
     return Raster.of_picture(~pixels if pixels.dtype == bool else pixels)
 
 
-def write(file: BinaryIO, suffix: str, raster: Raster, *, labels: bool) -> None:
+def write(path: Path, suffix: str, regions: Regions, *, labels: bool) -> None:
     """Write a binary PGM or PPM, black where there is no data."""
-    pixels = raster.as_picture()
+    pixels = whole(regions).as_picture()
     kind: Literal["P5", "P6"] = "P6" if pixels.ndim == 3 else "P5"
-    netpbmfile.imwrite(file, pixels, magicnumber=kind, maxval=np.iinfo(pixels.dtype).max)
+    netpbmfile.imwrite(path, pixels, magicnumber=kind, maxval=np.iinfo(pixels.dtype).max)
 
 
 def itk_space(path: Path, format: str, geometry: Geometry) -> Array:

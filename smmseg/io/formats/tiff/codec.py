@@ -1,11 +1,13 @@
 """TIFF through tifffile."""
 
+from math import inf
 from pathlib import Path
+
+import tifffile
 
 from smmseg.geometry import Geometry
 from smmseg.image import Array
 from smmseg.io.formats.format import scaled_pixels
-from smmseg.io.formats.tiff.header import TiffHeader
 from smmseg.io.formats.tiff.reading import read
 from smmseg.io.formats.tiff.writing import write
 
@@ -16,6 +18,8 @@ _MILLIMETRES = {2: 25.4, 3: 10.0}  # By the resolution's unit: inches and centim
 
 def itk_space(path: Path, format: str, geometry: Geometry) -> Array:
     """Return the matrix from array indices to ITK's points, which follow the print resolution."""
-    header = geometry.header if isinstance(geometry.header, TiffHeader) else TiffHeader()
-    unit = _MILLIMETRES.get(header.resolution_unit)
-    return scaled_pixels(geometry, *(unit / pixels for pixels in header.resolution if unit))
+    with tifffile.TiffFile(path) as file:
+        page = file.pages.first
+        unit = _MILLIMETRES.get(page.tags.valueof("ResolutionUnit"))
+        sizes = [unit / dots if unit and 0 < dots < inf else 1 for dots in page.resolution]
+    return scaled_pixels(geometry, *sizes)

@@ -1,52 +1,118 @@
-"""Read TIFF: which pages are the image, what their axes are and what their samples mean."""
+"""Read TIFF: which pages are the image, what their axes are, and whose file it is to read."""
 
 import struct
+import weakref
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tifffile
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffPage, TiffPageSeries
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffPageSeries
 
 from smmseg.errors import InputError
+from smmseg.geometry import Geometry
 from smmseg.image import Array
-from smmseg.io.formats.tiff.header import GEO_KEYS
-from smmseg.io.formats.tiff.metadata import geometry_of, read_header, read_notes
-from smmseg.io.raster import TRUNCATED, Admit, Raster
+from smmseg.io.formats.maps import has_sidecar
+from smmseg.io.formats.tiff.calibration import geometry_of, read_header
+from smmseg.io.formats.tiff.metadata import read_metadata
+from smmseg.io.formats.tiff.ome import own_description
+from smmseg.io.formats.tiff.samples import FAX, check_decodable, interpreted, without_alpha
+from smmseg.io.formats.tiff.tags import GDAL_METADATA, GEO_TYPES
+from smmseg.io.raster import ALL, TRUNCATED, Admit, Raster, Regions, whole
 
 _ORDER = "TCSZYX"  # Time, channels, a page's samples, slices, rows, columns.
-_ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
-_FAX = (COMPRESSION.CCITTRLE, COMPRESSION.CCITT_T4, COMPRESSION.CCITT_T6)
-_GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE)
 
 
-def read(path: Path, format: str, admit: Admit, *, labels: bool) -> Raster:
-    """Read the full-size pages. With `labels`, palettes and MinIsWhite are not applied."""
-    with tifffile.TiffFile(path) as file:
+def read(path: Path, format: str, admit: Admit, *, labels: bool) -> Regions:
+    """Open the full-size pages. With `labels`, palettes and MinIsWhite are not applied."""
+    with ExitStack() as stack:
+        file = stack.enter_context(tifffile.TiffFile(path))
         _check_complete(file)
+        if file.ome_metadata and (xml := own_description(file.ome_metadata, path)):
+            file = stack.enter_context(tifffile.TiffFile(path, omexml=xml))
         parts = _full_size(file)
-        page = parts[0].keyframe
-        _check_decodable(page)
-        axes = _axes(parts)
-        frames, channels, samples, depth, *plane = (axes.get(axis, 1) for axis in _ORDER)
-        grid = (depth, *plane) if depth > 1 else tuple(plane)
-        admit(frames, channels * samples, grid, parts[0].dtype)
+        if _is_gdals(file, parts, path):
+            from smmseg.io.formats.maps.codec import MapFile
 
-        stored = _decoded(path, parts)
-        order = [list(axes).index(axis) for axis in _ORDER if axis in axes]
-        values = stored.reshape(*axes.values()).transpose(order).reshape(frames, -1, *grid)
+            known = read_metadata(file, parts[0].keyframe, path)
+            return MapFile(path, format, known, labels=labels)
+        pages = Pages(path, file, parts, labels)
+        if pages.chunks:
+            weakref.finalize(pages, stack.pop_all().close)
+            return pages
+        layout = pages.layout
+        admit(layout.frames, layout.channels, layout.geometry.shape, layout.dtype)
+        upright = whole(pages).upright(pages.orientation)
+        header = read_header(file, parts[0].keyframe, swapped=pages.orientation in range(5, 9))
+    return replace(upright, geometry=geometry_of(header, upright.geometry.shape))
+
+
+def _is_gdals(file: tifffile.TiffFile, parts: list[TiffPageSeries], path: Path) -> bool:
+    """Whether it is one page with something that only GDAL defines. GDAL joins no pages."""
+    page = parts[0].keyframe
+    if len(parts) > 1 or parts[0].size != page.size or page.index or file.is_imagej or file.is_ome:
+        return False
+    tagged = any(code in page.tags for code in (*GEO_TYPES, GDAL_METADATA))
+    return tagged or page.compression == COMPRESSION.LERC or has_sidecar(path)
+
+
+class Pages:
+    """The pages of an open file as one image, in its stored orientation."""
+
+    def __init__(
+        self, path: Path, file: tifffile.TiffFile, parts: list[TiffPageSeries], labels: bool
+    ) -> None:
+        self._path, self._parts, self._axes = path, parts, _axes(parts)
+        self._page = page = parts[0].keyframe
+        check_decodable(page)
+        frames, channels, samples, depth, *plane = (self._axes.get(axis, 1) for axis in _ORDER)
+        grid = (depth, *plane) if depth > 1 else tuple(plane)
+        header = read_header(file, page, swapped=False)
+        self._masks = [s for s in file.series if s.keyframe.is_mask and s.shape == grid]
+        self._as_stored = labels or (file.is_imagej and page.photometric == PHOTOMETRIC.PALETTE)
+        self._metadata = read_metadata(file, page, path)
         # GIS tools ignore the orientation tag: georeferencing already says which way is up.
-        orientation = 1 if GEO_KEYS in page.tags else int(page.tags.valueof("Orientation", 1))
-        header = read_header(file, page, swapped=orientation in range(5, 9))
-        raster = Raster(values, geometry_of(header, grid), notes=read_notes(file, page))
-        raster = _without_missing(_without_alpha(raster, page), file, header.nodata)
-        false_colour = file.is_imagej and page.photometric == PHOTOMETRIC.PALETTE
-        raster = _interpreted(raster, page, as_stored=labels or false_colour)
-    upright = raster.upright(orientation)
-    named_channels = raster.values.shape[1] > 1 and not raster.colour and header.flavour != "plain"
-    geometry = geometry_of(header, upright.geometry.shape)
-    return replace(upright, geometry=geometry, paged=depth > 1 and not named_channels)
+        self.orientation = 1 if header.geo else int(page.tags.valueof("Orientation", 1))
+
+        geometry = geometry_of(header, grid)
+        nothing = np.zeros((0, channels * samples, *[1] * len(grid)), parts[0].dtype)
+        self.layout = replace(self._meant(nothing, geometry).layout, frames=frames)
+        named = self.layout.channels > 1 and not self.layout.colour and header.flavour != "plain"
+        self._paged = depth > 1 and not named
+
+        piecewise = len(parts) == 1 and page.compression not in FAX and self.orientation == 1
+        rows = 1 if parts[0].dataoffset is not None else min(page.rowsperstrip, plane[0])
+        piece = (page.tilelength, page.tilewidth) if page.is_tiled else (rows, plane[1])
+        self.chunks = (1, *piece)[-len(grid) :] if piecewise else None
+
+    def part(self, box: Sequence[slice], frames: slice = ALL, channels: slice = ALL) -> Raster:
+        """Return the pixels in a box."""
+        geometry = self.layout.geometry.cropped(box)
+        wanted = dict(zip("ZYX"[-len(box) :], box, strict=True)) | {"T": frames}
+        sizes = {axis: len(range(n)[wanted.get(axis, ALL)]) for axis, n in self._axes.items()}
+        order = [list(sizes).index(axis) for axis in _ORDER if axis in sizes]
+        stored = self._stored(wanted).reshape(list(sizes.values())).transpose(order)
+        raster = self._meant(stored.reshape(sizes.get("T", 1), -1, *geometry.shape), geometry)
+        for mask in self._masks:
+            raster = raster.masked(_selected(mask, wanted)[None, None] > 0)
+        return replace(raster, paged=self._paged).part(geometry.whole, channels=channels)
+
+    def _stored(self, wanted: Mapping[str, slice]) -> Array:
+        """Return the samples in the order of `_axes`. Without `chunks`, all must be wanted."""
+        if self._page.compression in FAX:
+            from imagecodecs import tiff_decode  # libtiff: tifffile's fax decoder can lose rows.
+
+            content, pages = self._path.read_bytes(), (p for s in self._parts for p in s if p)
+            return np.stack([tiff_decode(content, page.index) for page in pages])
+        if len(self._parts) > 1:
+            return np.stack([series.asarray() for series in self._parts])
+        return _selected(self._parts[0], wanted)
+
+    def _meant(self, samples: Array, geometry: Geometry) -> Raster:
+        raster = without_alpha(Raster(samples, geometry, metadata=self._metadata), self._page)
+        return interpreted(raster.without_nodata(), self._page, self._as_stored)
 
 
 def _check_complete(file: tifffile.TiffFile) -> None:
@@ -79,24 +145,11 @@ def _full_size(file: tifffile.TiffFile) -> list[TiffPageSeries]:
     return parts
 
 
-def _check_decodable(page: TiffPage) -> None:
-    if page.compression == COMPRESSION.OJPEG:
-        raise InputError("it uses the obsolete old-style JPEG compression; save it with Deflate")
-    jpeg_colour = page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
-    inks = page.photometric == PHOTOMETRIC.SEPARATED and page.samplesperpixel >= 4
-    if not (page.photometric in (*_GREY, PHOTOMETRIC.RGB) or jpeg_colour or inks):
-        space = getattr(page.photometric, "name", page.photometric)
-        raise InputError(f"its colour space, {space}, is not supported; save it as RGB or grey")
-    if page.compression not in _FAX and page.compression not in tifffile.TIFF.DECOMPRESSORS:
-        scheme = getattr(page.compression, "name", page.compression)
-        raise InputError(f"its compression, {scheme}, is not supported; save it with Deflate")
-
-
 def _axes(parts: list[TiffPageSeries]) -> dict[str, int]:
-    """Return sizes by letter of `_ORDER`, as stored. Pages that have no name are slices."""
+    """Return sizes by letter of `_ORDER`, as stored."""
     stored = [("I", len(parts)), *zip(parts[0].axes, parts[0].shape, strict=True)]
     kept = [(axis, size) for axis, size in stored if size != 1]
-    axes = {axis if axis in _ORDER else "C" if axis == "E" else "Z": size for axis, size in kept}
+    axes = {_letter(axis): size for axis, size in kept}
     if len(axes) < len(kept):
         shape = " x ".join(str(size) for _, size in kept)
         raise InputError(
@@ -106,58 +159,22 @@ def _axes(parts: list[TiffPageSeries]) -> dict[str, int]:
     return axes
 
 
-def _decoded(path: Path, parts: list[TiffPageSeries]) -> Array:
-    """Return the stored samples, in the order of `_axes`."""
-    if parts[0].keyframe.compression in _FAX:
-        from imagecodecs import tiff_decode  # libtiff: tifffile's fax decoder can lose rows.
+def _selected(series: TiffPageSeries, wanted: Mapping[str, slice]) -> Array:
+    """Return a part of a series, decoding only the tiles or strips that it touches."""
+    key = tuple(wanted.get(_letter(axis), ALL) for axis in series.axes)
+    sizes = zip(key, series.shape, strict=True)
+    if all(part.indices(size) == (0, size, 1) for part, size in sizes):
+        return series.asarray()
+    file = series.keyframe.parent
+    if series.dataoffset is not None:  # Uncompressed, and often as one strip.
+        dtype, path = series.dtype.newbyteorder(file.byteorder), file.filehandle.path
+        return np.array(np.memmap(path, dtype, "r", series.dataoffset, series.shape)[key])
+    import zarr
 
-        content = path.read_bytes()
-        return np.stack([tiff_decode(content, page.index) for s in parts for page in s if page])
-    return parts[0].asarray() if len(parts) == 1 else np.stack([s.asarray() for s in parts])
-
-
-def _without_missing(raster: Raster, file: tifffile.TiffFile, nodata: str | None) -> Raster:
-    """Apply GDAL's two marks of missing pixels: a value, and a mask in a page of its own."""
-    if nodata:
-        raster = raster.masked(raster.values != float(nodata.replace(",", ".")))
-    for series in file.series:
-        if series.keyframe.is_mask and series.shape == raster.geometry.shape:
-            raster = raster.masked(series.asarray()[None, None] > 0)
-    return raster
+    with series.aszarr(level=0) as store:
+        return np.asarray(zarr.open_array(store, mode="r")[key])
 
 
-def _without_alpha(raster: Raster, page: TiffPage) -> Raster:
-    """Turn alpha samples into validity."""
-    extras = enumerate(page.extrasamples, page.samplesperpixel - len(page.extrasamples))
-    alphas = [index for index, meaning in extras if meaning in _ALPHA]
-    if not alphas:
-        return raster
-    is_alpha = np.isin(np.arange(raster.values.shape[1]) % page.samplesperpixel, alphas)
-    opaque = np.asarray((raster.values[:, is_alpha] > 0).all(axis=1, keepdims=True))
-    return replace(raster, values=raster.values[:, ~is_alpha]).masked(opaque)
-
-
-def _interpreted(raster: Raster, page: TiffPage, as_stored: bool) -> Raster:
-    """Turn stored samples into grey, RGB or bands."""
-    values = raster.values
-    colour = page.photometric not in _GREY
-    # The sum of the darkest and the brightest value, about which an image is inverted.
-    white = {"i": -1, "f": 1}.get(values.dtype.kind, 2**page.bitspersample - 1)
-    if page.photometric == PHOTOMETRIC.SEPARATED:
-        values = _cmyk_to_rgb(values, white)
-    elif page.photometric == PHOTOMETRIC.PALETTE and not as_stored:
-        values, colour = np.moveaxis(_palette(page).take(values[:, 0], axis=1), 0, 1), True
-    elif page.photometric == PHOTOMETRIC.MINISWHITE and not as_stored:
-        values = ~values if values.dtype == bool else white - values
-    return replace(raster, values=values, colour=colour and values.shape[1] == 3)
-
-
-def _cmyk_to_rgb(inks: Array, full: int) -> Array:
-    light: Array = (full - inks[:, :3]) * (1 - inks[:, 3:4] / np.float32(full))
-    return np.asarray(light if inks.dtype.kind == "f" else np.rint(light), inks.dtype)
-
-
-def _palette(page: Any) -> Array:
-    """Return (3, entries) in 8 bits. The standard has 16, but some writers store 8."""
-    colours: Array = page.colormap
-    return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
+def _letter(axis: str) -> str:
+    """Return the letter of `_ORDER` for one of tifffile's. Pages that have no name are slices."""
+    return axis if axis in _ORDER else "C" if axis == "E" else "Z"

@@ -1,96 +1,195 @@
-"""Write TIFF in the flavour, calibration and georeferencing of the source."""
+"""Write TIFF in the flavour, calibration and georeferencing of the source, a part at a time."""
 
-from typing import Any, BinaryIO
+from collections.abc import Callable, Iterator
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
 
 from smmseg.image import Array
+from smmseg.io.formats.maps import MapHeader
+from smmseg.io.formats.tiff.calibration import calibrated
 from smmseg.io.formats.tiff.header import TiffHeader
-from smmseg.io.formats.tiff.metadata import GDAL_METADATA, GEO_TYPES, NODATA, calibrated
-from smmseg.io.raster import Raster
+from smmseg.io.formats.tiff.metadata import imagej_entries, ome_entries
+from smmseg.io.formats.tiff.nodata import Gaps
+from smmseg.io.formats.tiff.tags import DESCRIPTION, NODATA, XMP, Tags, extratags
+from smmseg.io.raster import ALL, Layout, Raster, Regions
+from smmseg.metadata import Band, Metadata
 
-_CLASSIC_BYTES = 2**32 - 2**25  # Past this a file needs BigTIFF's offsets.
+_CLASSIC_BYTES = 2**32 - 2**29  # Past this a file may need BigTIFF's offsets.
 _NO_UUID = "urn:uuid:00000000-0000-0000-0000-000000000000"  # A random one would differ each run.
+_TILE = 512
+_LARGE_PAGE = 2**24  # In pixels. Viewers open a larger one quickly only if it is tiled.
+_BUFFER_BYTES = 2**25  # Of tiles that wait to be compressed.
+_IMAGEJ_COMPRESSIONS = (None, "lzw", "packbits")
 
 
-def write(file: BinaryIO, suffix: str, raster: Raster, *, labels: bool) -> None:
-    """Write a file with named axes. Label maps are deflated, and images left uncompressed."""
-    header = _header_for(raster)
-    nodata = ("0" if header.geo else None) if labels else _nodata(raster, header)
-    values, axes = _arranged(raster.filled(float(nodata or 0)), raster.colour, header)
+def write(path: Path, suffix: str, regions: Regions, *, labels: bool) -> None:
+    """Write a file with named axes. Label maps are deflated, and images as their source was."""
+    layout = regions.layout
+    header, metadata, gaps = _header_for(layout), layout.metadata, Gaps.of(regions, labels)
     imagej, ome = header.flavour == "imagej", header.flavour == "ome"
-    metadata = {"axes": axes, **header.calibration, **raster.notes.get("metadata", {})}
-    tags = {**header.geo, NODATA: nodata, GDAL_METADATA: raster.notes.get("gdal")}
-    bigtiff = values.nbytes > _CLASSIC_BYTES and not imagej
-    with tifffile.TiffWriter(file, bigtiff=bigtiff, imagej=imagej, ome=ome) as writer:
+    axes = _axes(layout, header)
+    one_page = header.flavour == "plain" and set(axes) <= set("YXS")
+    tags, auxiliary = _gdal_tags(layout, header, one_page)
+    if gaps.nodata is not None:
+        tags[NODATA] = f"{gaps.nodata:.17g}"
+    tile = (_TILE, _TILE) if axes["Y"] * axes["X"] > _LARGE_PAGE and not imagej else None
+    bigtiff = layout.nbytes > _CLASSIC_BYTES and not imagej
+    colormap = _colormap(layout) if labels and one_page else None
+    with tifffile.TiffWriter(path, bigtiff=bigtiff, imagej=imagej, ome=ome) as writer:
         writer.write(
-            values,
-            photometric="rgb" if raster.colour else "minisblack",
-            planarconfig=("contig" if axes[-1] == "S" else "separate") if "S" in axes else None,
-            compression="zlib" if labels else None,
-            compressionargs={"level": 1} if labels else None,
+            _pieces(regions, axes, tile, lambda part: part.filled(gaps.nodata or 0)),
+            shape=tuple(axes.values()),
+            dtype=layout.dtype,
+            tile=tile,
+            buffersize=_BUFFER_BYTES,
+            photometric="rgb" if layout.colour else "minisblack" if colormap is None else "palette",
+            colormap=colormap,
+            planarconfig=("contig" if [*axes][-1] == "S" else "separate") if "S" in axes else None,
             resolution=header.resolution,
             resolutionunit=header.resolution_unit,
-            metadata=metadata | {"UUID": _NO_UUID} if ome else metadata,
-            extratags=[_tag(code, value) for code, value in tags.items() if value],
+            description=str(tags.pop(DESCRIPTION, "")).encode() or None,
+            metadata=None if one_page else _entries(layout, header, axes),
+            extratags=[*extratags(tags), *_instrument_tags(metadata)],
             software="smmseg",
+            **_compression(metadata, imagej, labels),
         )
-        unmarked = raster.valid is not None and nodata is None and values.dtype.kind != "f"
-        if unmarked and header.flavour == "plain" and set(axes) <= set("YXS"):
-            mask = raster.frame(0).valid
-            writer.write(mask, photometric="mask", subfiletype=4, compression="zlib", metadata=None)
+        if one_page and gaps.any and gaps.nodata is None:
+            plane = {axis: axes[axis] for axis in "YX"}
+            writer.write(
+                _pieces(regions, plane, tile, _mask),
+                shape=tuple(plane.values()),
+                dtype=bool,
+                tile=tile,
+                photometric="mask",
+                subfiletype=4,
+                compression="zlib",
+                metadata=None,
+            )
+    if auxiliary:
+        Path(f"{path}.aux.xml").write_bytes(auxiliary)
+    if metadata.exif and not bigtiff:
+        from smmseg.io.formats.camera import add_exif
+
+        add_exif(path, metadata.exif)
 
 
-def _header_for(raster: Raster) -> TiffHeader:
-    """Return the source's header, in another flavour only if its own cannot hold the raster."""
-    geometry, header = raster.geometry, raster.geometry.header
-    imagej_types = ("uint8",) if raster.colour else ("uint8", "int16", "uint16", "float32")
-    hyperstack = "imagej" if raster.values.dtype.name in imagej_types else "ome"
+def _header_for(layout: Layout) -> TiffHeader:
+    """Return the source's header, in another flavour only if its own cannot hold the rest."""
+    geometry, header = layout.geometry, layout.geometry.header
+    imagej_types = ("uint8",) if layout.colour else ("uint8", "int16", "uint16", "float32")
+    hyperstack = "imagej" if np.dtype(layout.dtype).name in imagej_types else "ome"
+    if isinstance(header, MapHeader):
+        return TiffHeader(interleaved=header.interleaved)
     if not isinstance(header, TiffHeader):
-        plain = geometry.unit is None and set(geometry.spacing) == {1}
+        plain = geometry.on_map or (geometry.unit is None and set(geometry.spacing) == {1})
         header = TiffHeader() if plain else calibrated(geometry, hyperstack)
-    banded_stack = len(geometry.shape) == 3 and raster.values.shape[1] > 1 and not raster.colour
-    if header.flavour == "plain" and banded_stack and not (header.interleaved or header.geo):
-        return calibrated(geometry, hyperstack)
+    if header.flavour == "plain" and not (header.geo or geometry.on_map):
+        banded = len(geometry.shape) == 3 and layout.channels > 1 and not layout.colour
+        if (banded and not header.interleaved) or "cf" in layout.metadata.imagej:
+            return calibrated(geometry, hyperstack)
     if header.flavour == "imagej" and hyperstack == "ome":
         return calibrated(geometry, hyperstack)
     return header
 
 
-def _nodata(raster: Raster, header: TiffHeader) -> str | None:
-    """Return a value for missing pixels that no valid pixel has: the source's, if it can be."""
-    dtype = raster.values.dtype
-    candidates = [header.nodata] if header.nodata else []
-    if raster.valid is not None:
-        candidates.append("nan" if dtype.kind == "f" else str(np.iinfo(dtype).min))
-    for text in candidates:
-        value = float(text)
-        if dtype.kind == "f":
-            fits = not float(np.finfo(dtype).max) < abs(value) < np.inf
-        else:
-            fits = value.is_integer() and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
-        where = True if raster.valid is None else raster.valid
-        if fits and not np.any(raster.values == value, where=where):
-            return text
-    return None
-
-
-def _arranged(values: Array, colour: bool, header: TiffHeader) -> tuple[Array, str]:
-    """Return (frames, channels, *grid) in the order to store, and the names of its axes."""
-    frames, channels, *_ = values.shape
-    values = values.reshape(frames, channels, -1, *values.shape[-2:])
+def _axes(layout: Layout, header: TiffHeader) -> dict[str, int]:
+    """Return the sizes by tifffile's letters, in the order to store them."""
     if header.flavour != "plain":
-        order = "TZYXS" if colour else "TZCYX"
+        order = "TZYXS" if layout.colour else "TZCYX"
     else:
-        order = "TZYXS" if header.interleaved or (colour and not header.geo) else "TZSYX"
-    values = values.transpose(["TCZYX".index(axis) for axis in order.replace("S", "C")])
-    kept = {a: size for a, size in zip(order, values.shape, strict=True) if size > 1 or a in "YX"}
-    return values.reshape(*kept.values()), "".join(kept)
+        together = header.interleaved or (layout.colour and not layout.geometry.on_map)
+        order = "TZYXS" if together else "TZSYX"
+    sizes = dict(zip("ZYX", (1, *layout.geometry.shape)[-3:], strict=True))
+    sizes |= {"T": layout.frames, "C": layout.channels, "S": layout.channels}
+    return {axis: sizes[axis] for axis in order if sizes[axis] > 1 or axis in "YX"}
 
 
-def _tag(code: int, value: Any) -> tuple[int, str, int, Any, bool]:
-    kind = GEO_TYPES.get(code, "s")
-    if kind == "s":
-        return code, kind, 0, value.encode(), True
-    return code, kind, len(value), np.array(value, kind).tolist(), True
+def _pieces(
+    regions: Regions,
+    axes: dict[str, int],
+    tile: tuple[int, int] | None,
+    stored: Callable[[Raster], Array],
+) -> Iterator[Array]:
+    """Yield each tile, or else each page, in the file's order."""
+    height, width, together = axes["Y"], axes["X"], [*axes][-1] == "S"
+    (rows, columns), dims = tile or (height, width), len(regions.layout.geometry.shape)
+    outer = [axis for axis in axes if axis in "TZC" or (axis == "S" and tile and not together)]
+    for *indices, top, left in product(
+        *(range(axes[axis]) for axis in outer), range(0, height, rows), range(0, width, columns)
+    ):
+        at = {axis: slice(index, index + 1) for axis, index in zip(outer, indices, strict=True)}
+        box = at.get("Z", slice(0, 1)), slice(top, top + rows), slice(left, left + columns)
+        values = stored(regions.part(box[-dims:], at.get("T", ALL), at.get("C", at.get("S", ALL))))
+        samples = values.reshape(-1, *values.shape[-2:])
+        yield samples[0] if len(samples) == 1 else np.moveaxis(samples, 0, -1 if together else 0)
+
+
+def _mask(part: Raster) -> Array:
+    if part.valid is None:
+        return np.ones(part.geometry.shape, bool)
+    return np.asarray(part.valid.all(axis=1))
+
+
+def _gdal_tags(layout: Layout, header: TiffHeader, one_page: bool) -> tuple[Tags, bytes | None]:
+    """Return the tags for the georeferencing and, where GDAL will read them, the bands' names."""
+    geometry = layout.geometry
+    own = geometry.header if isinstance(geometry.header, MapHeader) else header.map
+    metadata = layout.metadata if one_page else Metadata()
+    place = own.following(geometry)
+    if not (place.georeferenced or metadata.tags or any(b != Band() for b in metadata.bands)):
+        return {}, None
+    from smmseg.io.formats.maps.tags import tags_for
+
+    tags, auxiliary = tags_for(place, metadata, layout.channels)
+    return tags | (header.system_tags if place.crs == own.crs else {}), auxiliary
+
+
+def _entries(layout: Layout, header: TiffHeader, axes: dict[str, int]) -> dict[str, Any]:
+    """Return what tifffile turns into the description of the axes."""
+    entries: dict[str, Any] = {"axes": "".join(axes), **header.calibration}
+    channels = axes.get("C", 1)
+    if header.flavour == "ome":
+        return entries | ome_entries(layout.metadata, channels) | {"UUID": _NO_UUID}
+    if header.flavour == "imagej":
+        pages = prod(axes.get(axis, 1) for axis in "TZC")
+        entries |= imagej_entries(layout.metadata, channels, pages)
+        return {
+            k: v if k == "Info" or not isinstance(v, str) else _ascii(v) for k, v in entries.items()
+        }
+    return entries
+
+
+def _ascii(text: str) -> str:
+    """ImageJ's description must be ASCII, so it escapes the micro sign and its like."""
+    return "".join(letter if letter.isascii() else f"\\u{ord(letter):04X}" for letter in text)
+
+
+def _instrument_tags(metadata: Metadata) -> list[Any]:
+    texts = [(code, "s", 0, text, True) for code, text in metadata.instrument.items()]
+    return [*texts, (XMP, "B", len(metadata.xmp), metadata.xmp, True)] if metadata.xmp else texts
+
+
+def _compression(metadata: Metadata, imagej: bool, labels: bool) -> dict[str, Any]:
+    scheme = metadata.compression
+    if (
+        scheme == "zlib"
+        or (labels and not scheme)
+        or (imagej and scheme not in _IMAGEJ_COMPRESSIONS)
+    ):
+        return {"compression": "zlib", "compressionargs": {"level": 1}}
+    return {"compression": scheme}
+
+
+def _colormap(layout: Layout) -> Array | None:
+    """Return a label map's own palette as TIFF stores it."""
+    dtype, palette = np.dtype(layout.dtype), layout.metadata.palette
+    if not palette or dtype not in (np.uint8, np.uint16):
+        return None
+    colormap = np.zeros((3, 256**dtype.itemsize), np.uint16)
+    colormap[:, : len(palette)] = np.transpose(palette)[:, : colormap.shape[1]] * 257
+    return colormap
