@@ -31,12 +31,16 @@ class Frames:
     source: Raster
 
 
-def read_frames(path: AnyPath, *, bytes_per_pixel: float = 0, bytes_per_value: float = 0) -> Frames:
-    """Take a file apart along time, or else its pages or bands. See `read_image`."""
+def read_frames(
+    path: AnyPath, *, bytes_per_pixel: float = 0, bytes_per_value: float = 0, labels: bool = False
+) -> Frames:
+    """Take a file apart along time, or else its pages or bands. See `read_image`.
+
+    With `labels`, the values are the stored numbers, in their own type, rather than their colours.
+    """
+    budget = Budget(bytes_per_pixel, bytes_per_value, series=True, bands=True)
     with naming_the_file(path):
-        source = read_raster(
-            path, Budget(bytes_per_pixel, bytes_per_value, series=True, bands=True)
-        )
+        source = read_raster(path, budget, labels=labels)
     kind, grid = _kind(source), source.geometry
     series = source
     if kind == "band":
@@ -48,14 +52,20 @@ def read_frames(path: AnyPath, *, bytes_per_pixel: float = 0, bytes_per_value: f
     return Frames(series.frames(), kind, source)
 
 
-def read_series(path: AnyPath, *, bytes_per_pixel: float = 0, bytes_per_value: float = 0) -> Frames:
-    """Take a file apart along time only, so that any other gives one image. See `read_image`."""
+def read_series(
+    path: AnyPath, *, bytes_per_pixel: float = 0, bytes_per_value: float = 0, labels: bool = False
+) -> Frames:
+    """Take a file apart along time only, so that any other gives one image. See `read_frames`."""
     with naming_the_file(path):
-        source = read_raster(path, Budget(bytes_per_pixel, bytes_per_value, series=True))
+        source = read_raster(
+            path, Budget(bytes_per_pixel, bytes_per_value, series=True), labels=labels
+        )
         return Frames(valid_frames(source), "frame", source)
 
 
-def write_frames(path: AnyPath, images: Sequence[Image], like: Frames) -> None:
+def write_frames(
+    path: AnyPath, images: Sequence[Image], like: Frames, *, labels: bool = False
+) -> None:
     """Write images that share a grid as one file, laid out and described as `like` was."""
     grid = images[0].geometry
     raster = replace(stacked(images), colour=like.source.colour, metadata=like.source.metadata)
@@ -65,7 +75,7 @@ def write_frames(path: AnyPath, images: Sequence[Image], like: Frames) -> None:
         spacing = (like.source.geometry.spacing[0], *grid.spacing)
         stack = Geometry((len(images), *grid.shape), spacing, grid.unit, header=grid.header)
         raster = raster.rearranged(lambda array: array.swapaxes(0, 1)[None], stack)
-    write_raster(path, raster)
+    write_raster(path, raster, labels=labels)
 
 
 def write_series(path: AnyPath, values: Array, like: Frames, *, labels: bool = False) -> None:

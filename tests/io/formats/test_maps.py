@@ -62,7 +62,7 @@ def position(name):
     "options",
     [
         {},
-        {"transform": UTM * Affine.rotation(20)},
+        {"transform": Affine(24, 18, 5e5, 18, -24, 4e6)},
         {"crs": "EPSG:4326", "transform": Affine(1 / 3600, 0, 13.1, 0, -1 / 3600, 52.7)},
         {"crs": "EPSG:32633+5773"},
         {"crs": "+proj=laea +lat_0=47 +lon_0=11 +ellps=GRS80"},
@@ -211,9 +211,12 @@ def test_a_land_cover_map_keeps_class_zero_and_its_colours():
     with rasterio.open(save(np.where(KEPT, GREY % 2, 255).astype("u1"), nodata=255), "r+") as file:
         file.write_colormap(1, {0: (0, 0, 200), 1: (9, 99, 0)})
     io.write_labels("b.tif", io.read_labels("a.tif"))
-    with rasterio.open("a.tif") as source, rasterio.open("b.tif") as copy:
-        assert (copy.nodata, copy.colormap(1)) == (255, source.colormap(1))
-        assert_array_equal(copy.read(), source.read())
+    frames = io.read_series("a.tif", labels=True)
+    io.write_frames("c.tif", frames.images, frames, labels=True)
+    for name in ("b.tif", "c.tif"):
+        with rasterio.open("a.tif") as source, rasterio.open(name) as copy:
+            assert (copy.nodata, copy.colormap(1)) == (255, source.colormap(1))
+            assert_array_equal(copy.read(), source.read())
     assert_array_equal(io.read_image("a.tif").values[1][KEPT], GREY[KEPT] % 2 * 99)
 
 
