@@ -1,0 +1,30 @@
+"""Padding: the constant that a CT scanner writes outside its field of view."""
+
+import numpy as np
+
+from smmseg.image import Image, Mask
+
+AIR = -1024  # In Hounsfield units. Nothing that was measured is lower.
+SAMPLE = 1 << 16
+
+
+def padding(image: Image) -> Mask | None:
+    """Return the pixels that hold a sentinel such as −2048, −3024 or −9999, if there is one.
+
+    It is the lowest value, many pixels share it, and a gap parts it from the rest. Pixels that
+    interpolation has blended with it count too.
+    """
+    values = image.values[0]
+    if values.dtype.kind not in "if":
+        return None
+    step = (slice(None, None, round((values.size / SAMPLE) ** (1 / values.ndim)) or 1),)
+    sample = values[step * values.ndim]
+    sample = sample.ravel() if image.valid is None else sample[image.valid[step * values.ndim]]
+    if (lowest := float(sample.min(initial=0))) >= AIR:
+        return None
+    rest = sample[sample > lowest].astype(float)
+    if not 0 < rest.size < 0.995 * sample.size:
+        return None
+    low, high = np.quantile(rest, [0.04, 0.98])
+    gap = low - lowest
+    return np.asarray(values < np.float64(low - 0.1 * gap)) if gap > 0.15 * (high - low) else None
