@@ -28,7 +28,8 @@ def evaluate(
     truths: Annotated[
         list[Path],
         typer.Argument(
-            metavar="TRUTH", help="Label maps, .mat and .seg files, folders, or true transforms."
+            metavar="TRUTH",
+            help="Label maps, .mat and .seg files, folders, true transforms, or landmarks.",
         ),
     ],
     mask: Annotated[
@@ -53,18 +54,20 @@ def evaluate(
       smmseg evaluate smmseg-out/t1_labels.nii.gz t1_seg.nii.gz --mask truth
       smmseg evaluate smmseg-out/ BSDS500/data/groundTruth/val --csv > scores.csv
       smmseg evaluate smmseg-out/transforms.json truth.json --json
+      smmseg evaluate smmseg-out/transforms.json landmarks/*.csv
     """
     if as_json and as_csv:
         raise SettingsError("give --json or --csv, not both")
     form = "json" if as_json else "csv" if as_csv else "table"
-    if any(path.suffix.lower() == ".json" for path in (result, *truths)):
+    if any(path.suffix.lower() in (".json", ".csv") for path in (result, *truths)):
         _evaluate_transforms(result, truths, mask, form)
         return
 
+    from smmseg.io import is_image
     from smmseg.workflows.evaluate.labels import Scoring
 
     scoring, survey = Scoring(mask, pairing), None
-    if any(path.is_dir() for path in (result, *truths)):
+    if any(path.is_dir() and not is_image(path) for path in (result, *truths)):
         with progress("Scoring") as advance:
             survey = scoring.folder(result, truths, pattern, jobs, advance)
         _say_left_out(survey)
@@ -76,14 +79,21 @@ def evaluate(
 
 
 def _evaluate_transforms(result: Path, truths: Sequence[Path], mask: str | None, form: str) -> None:
-    from smmseg.workflows.evaluate.transforms import evaluate_transforms
+    from smmseg.workflows.evaluate.transforms import evaluate_landmarks, evaluate_transforms
 
     result = result / "transforms.json" if result.is_dir() else result
-    if [path.suffix.lower() for path in (result, *truths)] != [".json"] * 2:
-        raise InputError("transforms are scored as one .json file against one other")
-    scores = evaluate_transforms(result, truths[0], Path(mask) if mask else None)
+    first, *others = (path.suffix.lower() for path in (result, *truths))
+    if first == ".json" and set(others) == {".csv"}:
+        if mask:
+            raise SettingsError("--mask does not apply to landmarks")
+        scores, lack = evaluate_landmarks(result, list(map(str, truths))), "has no landmarks"
+    elif [first, *others] == [".json"] * 2:
+        scores = evaluate_transforms(result, truths[0], Path(mask) if mask else None)
+        lack = "is in only one of the two files"
+    else:
+        raise InputError("transforms are scored as one .json file against one other, or landmarks")
     for name in scores.unpaired:
-        say(f"Unpaired: {name} is in only one of the two files")
+        say(f"Unpaired: {name} {lack}")
     summary = (
         f"Mean err {scores.err:.4f} {scores.unit} from {scores.reference}",
         f"{scores.failed} of {len(scores.images)} failed, being off by over 3 pixels.",

@@ -3,18 +3,28 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from smmseg.cli.console import progress, say, show, show_table
+from smmseg.cli.console import listed, progress, say, show, show_table, with_flags
 from smmseg.cli.options import DEFAULT_FOLDER, Overwrite, Quiet, option, with_settings
 from smmseg.settings import RegisterSettings
 
 if TYPE_CHECKING:
-    from smmseg.io.records.transforms import Entry, TransformFile
+    from smmseg.io.records.transforms import Entry
+    from smmseg.workflows.register.outcome import Outcome
 
-LONGEST_TABLE = 20
+LONGEST_TABLE, EXTREMES = 20, 5  # Of more images, so many of the furthest and of the failed show.
+
+Interpolation = Annotated[
+    Literal["nearest", "linear", "cubic"] | None,
+    option("Output", "How to take pixels; by default linear. Cubic is sharper."),
+]
+Fill = Annotated[
+    float | None,
+    option("Output", "The value where an image does not reach; by default missing.", metavar="X"),
+]
 
 
 @with_settings(RegisterSettings)
@@ -26,11 +36,25 @@ def register(
     *,
     reference: Annotated[
         str | None,
-        option("Input", "The image to align to; by default the first.", metavar="IMAGE|N"),
+        option("Input", "The image to align to; by default the first.", metavar="IMAGE|N|mean"),
     ] = None,
     mask: Annotated[
         Path | None, option("Input", "Fit only its nonzero part of the reference.", metavar="FILE")
     ] = None,
+    initial: Annotated[
+        Path | None, option("Input", "Start from the matrices in this JSON file.", metavar="FILE")
+    ] = None,
+    landmarks: Annotated[
+        list[str] | None,
+        option(
+            "Input",
+            "Start from matched points: a CSV file for each image, or '{stem}.csv'.",
+            metavar="FILE|PATTERN",
+        ),
+    ] = None,
+    ignore_map: Annotated[
+        bool, option("Input", "Search, wherever georeferencing puts the images.", "--ignore-map")
+    ] = False,
     output: Annotated[
         Path,
         option("Output", "A folder or, for one file, its aligned copy's name.", "--output", "-o"),
@@ -38,9 +62,21 @@ def register(
     transforms_only: Annotated[
         bool, option("Output", "Write transforms.json, and no images.", "--transforms-only")
     ] = False,
+    position_only: Annotated[
+        bool,
+        option("Output", "Correct each file's position, and keep its pixels.", "--position-only"),
+    ] = False,
+    merge: Annotated[
+        Literal["bands", "rgb"] | None, option("Output", "Write the images as one file.")
+    ] = None,
     crop: Annotated[bool, option("Output", "Cut to the common overlap.", "--crop")] = False,
+    interpolation: Interpolation = None,
+    fill: Fill = None,
     scatter: Annotated[
         bool, option("Output", "Also plot the joint intensities, before and after.", "--scatter")
+    ] = False,
+    jacobian: Annotated[
+        bool, option("Output", "Also map each image's change of area or volume.", "--jacobian")
     ] = False,
     itk: Annotated[bool, option("Output", "Also write ITK transform files.", "--itk")] = False,
     overwrite: Overwrite = False,
@@ -53,11 +89,12 @@ def register(
 
     \b
     Examples:
-      smmseg register red.tif green.tif blue.tif --model affine
+      smmseg register red.tif green.tif blue.tif --merge rgb
       smmseg register t1.nii.gz t2.nii.gz flair.nii.gz -o aligned
-      smmseg register timelapse.tif --model translation --crop
+      smmseg register timelapse.tif --reference mean --crop
     """
-    from smmseg.workflows.register.job import RegisterJob, register_files
+    from smmseg.workflows.register.job import register_files
+    from smmseg.workflows.register.request import RegisterJob
 
     job = RegisterJob(
         images=images,
@@ -65,16 +102,25 @@ def register(
         settings=settings,
         reference=reference,
         mask=mask,
+        initial=initial,
+        landmarks=landmarks or (),
+        ignore_map=ignore_map,
         transforms_only=transforms_only,
+        position_only=position_only,
+        merge=merge,
         crop=crop,
+        interpolation=interpolation or "linear",
+        fill=fill,
         scatter=scatter,
+        jacobian=jacobian,
         itk=itk,
         overwrite=overwrite,
     )
     with progress("Registering", quiet) as advance:
-        found = register_files(job, advance)
+        outcome = register_files(job, advance)
+    found = outcome.record
     if not quiet:
-        _show_motions(found)
+        _show_motions(outcome)
         good = sum(bool(entry.ok) for entry in found.images)
         show(f"{good} of {len(found.images)} registered with the {found.model} model.")
         if job.record:
@@ -83,6 +129,8 @@ def register(
                 show(f"  {line}")
         else:
             show(f"Wrote {output}")
+        for path in outcome.ensemble.unsplit_scans:
+            say(f"The volumes of {path} moved as one; name the --reference to align each of them.")
     if crop and found.crop is None:
         say("warning: the images have no common overlap, so nothing was cropped")
     exit_if_flagged(found.images)
@@ -91,8 +139,10 @@ def register(
 def exit_if_flagged(entries: Sequence["Entry"]) -> None:
     """Give the reason for each image that did not register, and then exit code 1."""
     flagged = [entry for entry in entries if entry.ok is False]
-    for entry in flagged:
-        say(f"{entry.name} did not register: {entry.reason}")
+    for entry in flagged[:LONGEST_TABLE]:
+        say(f"{entry.name} did not register: {with_flags(entry.reason)}")
+    if rest := flagged[LONGEST_TABLE:]:
+        say(f"Nor did {listed([entry.name for entry in rest])}.")
     if flagged:
         raise typer.Exit(1)
 
@@ -108,24 +158,24 @@ def _kinds(names: Sequence[str]) -> list[str]:
     ]
 
 
-def _show_motions(found: "TransformFile") -> None:
-    """List how far each image was from the reference, or the worst of a long series."""
-    from smmseg.metrics.displacement import offset
-
-    grid = found.geometry(found.reference)
-    entries = found.images
+def _show_motions(outcome: "Outcome") -> None:
+    """List how far each image moved or, of a long series, the furthest and the failures."""
+    entries, distances, grid = outcome.record.images, outcome.distances, outcome.ensemble.grid
+    shown = list(range(len(entries)))
     if len(entries) > LONGEST_TABLE:
-        show("The lowest scores:")
-        entries = sorted(entries, key=lambda entry: entry.score or 0)[: LONGEST_TABLE // 4]
-    rows = [
-        (
-            entry.name,
-            "reference" if entry.reference else f"{offset(entry.matrix, grid):.2f}",
-            f"{entry.score:.2f}",
-            "ok" if entry.ok else "FAILED",
-        )
-        for entry in entries
-    ]
-    show_table(
-        ("image", f"moved ({'mm' if grid.in_world_space else 'px'})", "score", "verdict"), rows
-    )
+        failed = [i for i in shown if not entries[i].ok][:EXTREMES]
+        furthest = sorted((i for i in shown if entries[i].ok), key=lambda i: -distances[i])
+        shown = furthest[:EXTREMES] + failed
+        show("The largest motions, and the first failures:" if failed else "The largest motions:")
+    unit = "mm" if grid.in_world_space else "px"
+    on_map = grid.placement and grid.placement.crs and any(entry.map_shift for entry in entries)
+
+    def row(entry: "Entry", distance: float) -> list[str]:
+        metres = [f"{m:+.1f}" for m in entry.map_shift.metres] if entry.map_shift else ["", ""]
+        moved = "reference" if entry.reference else f"{distance:.2f}"
+        judged = f"{entry.misfit:.2f}", f"{entry.score:.2f}", "ok" if entry.ok else "FAILED"
+        return [entry.name, moved, *(metres if on_map else ()), *judged]
+
+    header = ["image", f"moved ({unit})", *(("east (m)", "north (m)") if on_map else ())]
+    header += [f"misfit ({unit})", "score", "verdict"]
+    show_table(header, [row(entries[i], distances[i]) for i in shown])

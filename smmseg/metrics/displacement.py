@@ -1,5 +1,6 @@
 """err: how far an estimated transform leaves each pixel from where it belongs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,10 +58,10 @@ def displacement(
     return Displacement(_mean_length(returned - points), in_pixels)
 
 
-def offset(transform: Transform | ArrayLike, reference: Geometry) -> float:
-    """Return the mean distance that a transform moves the reference's pixels, to about 0.1%."""
-    points = Transform(reference.index_to_point).map(_lattice(reference.shape, 1 << 14))
-    return _mean_length(as_transform(transform).map(points) - points)
+def offsets(transforms: Sequence[Transform], reference: Geometry) -> list[float]:
+    """Return the mean distance that each transform moves the reference's pixels, to about 1%."""
+    points = Transform(reference.index_to_point).map(_lattice(reference.shape, 1 << 10))
+    return [_mean_length(transform.map(points) - points) for transform in transforms]
 
 
 def _mean_length(vectors: Array) -> float:

@@ -6,7 +6,10 @@ from smmseg.errors import InputError
 from smmseg.image import Array
 
 _ROUNDING = 0.01  # Labels saved under a scaled NIfTI header come back as 1.000015.
-_FEW, _MANY = 16, 200  # Distinct values. An 8-bit picture uses nearly all of its 256.
+_FEW = 16  # Distinct values.
+_SAMPLE = 1 << 16
+_MOSTLY = 0.45  # The share of equal neighbours among labels that are two pixels wide.
+_RARELY = 4  # Among labels, so many times as many are equal as step to the next value.
 
 
 def whole_numbers(values: Array) -> Array:
@@ -31,9 +34,32 @@ def is_patchy(values: Array) -> bool:
     return bool(2 * np.count_nonzero(here[here == beside]) >= np.count_nonzero(here))
 
 
-def looks_like_labels(values: Array) -> bool:
-    """Return whether whole numbers are plainly labels: few, or not many and lying in patches."""
-    distinct = len(
-        np.unique(values)
-    )  # One alone may be measurements so small that they round to 0.
-    return 1 < distinct <= _FEW or (_FEW < distinct <= _MANY and is_patchy(values))
+def looks_like_labels(values: Array, axes: int) -> bool:
+    """Return whether interpolation would invent values: there are few, or they lie in patches.
+
+    In a patch most pixels equal their neighbour. So do those of a smooth 8-bit picture, but there
+    the rest mostly step to the next value, which has no such place among labels.
+
+    Args:
+        values: Shape (..., *grid), of any type. A large array is judged by a sample.
+        axes: The number of axes of the grid.
+    """
+    rng = np.random.default_rng(0)
+    chosen = (
+        rng.integers(values.size, size=_SAMPLE) if values.size > _SAMPLE else range(values.size)
+    )
+    where = np.array(np.unravel_index(np.sort(chosen), values.shape))
+    levels, ranks, counts = np.unique(values[*where], return_inverse=True, return_counts=True)
+    if len(levels) <= _FEW:
+        return True
+    foreground = ranks != counts.argmax()
+    for axis in range(-axes, 0):
+        beside = where.copy()
+        beside[axis] += 1
+        paired = foreground & (beside[axis] < values.shape[axis])
+        neighbours, own = values[*beside[:, paired]], ranks[paired]
+        equal = np.count_nonzero(neighbours == levels[own])
+        stepping = np.count_nonzero(np.abs(np.searchsorted(levels, neighbours) - own) == 1)
+        if equal > _MOSTLY * len(own) and equal > _RARELY * stepping:
+            return True
+    return False

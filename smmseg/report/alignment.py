@@ -5,6 +5,7 @@ reference's are magenta and an image's are green, so they add up to white where 
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import combinations, product
 
 import numpy as np
@@ -13,42 +14,60 @@ from PIL import ImageDraw, ImageFont
 
 from smmseg.geometry import Geometry
 from smmseg.image import Array, Image
-from smmseg.io.records.transforms import Entry, TransformFile
+from smmseg.io.records.transforms import Entry
+from smmseg.io.records.whole_transforms import has_warp
+from smmseg.transforms import Transform
 from smmseg.transforms.matrices import mapped
 from smmseg.transforms.sampler import Sampler
+from smmseg.transforms.windows import indices_of
 
 SIDE = 288  # The longest side of a view, in pixels.
 LARGE_SIDE, FEW = 720, 3  # The same on a sheet of so few pictures.
 MOST_ROWS = 6  # Each holds the cards of two pictures, or of one volume.
 CONTRAST = 1.5  # The power that dims noise and texture beside the strong edges.
+MESH = 12  # The pixels between the lines of a deformed grid.
 CAPTION, GAP = 22, 8
 BACKGROUND, TEXT, WARNING = (40, 40, 40), (230, 230, 230), (255, 120, 90)
 
 
-def before_and_after(images: Sequence[Image], found: TransformFile) -> Image:
-    """Return an RGB sheet with a card for each image, or for a sample of a long series."""
-    reference = found.images.index(found.reference)
-    grid, others = images[reference].geometry, len(images) - 1
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """An image, and the maps to its points from those of the reference, before and after."""
+
+    entry: Entry
+    image: Image
+    before: Transform
+    after: Transform
+
+
+def before_and_after(reference: Pair, pairs: Sequence[Pair], others: int) -> Image:
+    """Return an RGB sheet with a card for each of `pairs`, which are some of so many `others`."""
+    grid = reference.image.geometry
     large = len(grid.shape) == 2 and others <= FEW
     views = _views(grid, LARGE_SIDE if large else SIDE)
-    fixed = _edges(images[reference], views, [found.reference.transform.matrix])[0]
+    fixed = _edges(reference, views)
+    bent = any(has_warp(pair.after) for pair in pairs)
+
+    def card(pair: Pair) -> PIL.Image.Image:
+        panels = [np.dstack([a, b, a]) for a, b in zip(fixed, _edges(pair, views), strict=True)]
+        return _card(pair.entry, [*panels, _deformed_grid(pair.after, views)] if bent else panels)
+
     columns = 2 if len(views) == 1 and not large else 1
-    chosen = shown(found, MOST_ROWS * columns, flagged_first=True)
-    cards = []
-    for index in chosen:
-        entry = found.images[index]
-        moving = _edges(images[index], views, [np.eye(len(entry.matrix)), entry.transform.matrix])
-        cards.append(_card(entry, [np.dstack([fixed, edges, fixed]) for edges in moving]))
-    title = f"Magenta: {found.reference.short_name}. Green: each image. White: both."
-    title += f" {len(chosen)} of {others} are shown." if len(chosen) < others else ""
-    sheet = _sheet(title, cards, min(len(cards), columns))
+    title = f"Magenta: {reference.entry.short_name}. Green: each image. White: both."
+    title += f" {len(pairs)} of {others} are shown." if len(pairs) < others else ""
+    sheet = _sheet(title, [card(pair) for pair in pairs], min(len(pairs), columns))
     return Image.from_array(np.asarray(sheet), channel_axis=-1, colour=True)
 
 
-def shown(found: TransformFile, most: int, flagged_first: bool) -> list[int]:
+def chosen_for_sheet(entries: Sequence[Entry], reference: int, dims: int) -> list[int]:
+    """Return the positions of as many images as a sheet holds, with failures before the others."""
+    return shown(entries, reference, MOST_ROWS * (2 if dims == 2 else 1), flagged_first=True)
+
+
+def shown(entries: Sequence[Entry], reference: int, most: int, flagged_first: bool) -> list[int]:
     """Return the positions of at most `most` images beside the reference, evenly spread."""
-    others = [i for i, entry in enumerate(found.images) if not entry.reference]
-    favoured = [i for i in others if bool(found.images[i].ok) != flagged_first]
+    others = [i for i in range(len(entries)) if i != reference]
+    favoured = [i for i in others if bool(entries[i].ok) != flagged_first]
     chosen = _spread(favoured, most)
     return sorted(chosen + _spread(sorted({*others} - {*favoured}), most - len(chosen)))
 
@@ -77,18 +96,33 @@ def _views(grid: Geometry, side: int) -> list[Array]:
     return views
 
 
-def _edges(image: Image, views: Sequence[Array], matrices: Sequence[Array]) -> list[Array]:
-    """Return, for each matrix, the image's edges in all the views side by side, as bytes."""
+def _edges(pair: Pair, views: Sequence[Array]) -> list[Array]:
+    """Return the image's edges in all the views side by side, as bytes, before and after."""
+    image, strips = pair.image, []
     sampler = Sampler(image.gray().values, image.valid)
-    height = max(view.shape[1] for view in views)
-    strips = []
-    for matrix in matrices:
-        to_index = np.linalg.solve(image.geometry.index_to_point, matrix)
-        slopes = [_slope(*sampler.linear(mapped(to_index, view))) for view in views]
-        strip = np.hstack([np.pad(slope, ((0, height - len(slope)), (0, 0))) for slope in slopes])
+    for transform in (pair.before, pair.after):
+        indices = (indices_of(transform.map(view), image.geometry) for view in views)
+        strip = _side_by_side([_slope(*sampler.linear(np.nan_to_num(i, nan=-1))) for i in indices])
         strong = np.quantile(strip[strip > 0], 0.97) if strip.any() else 1
         strips.append((255 * np.minimum(strip / strong, 1) ** CONTRAST).astype(np.uint8))
     return strips
+
+
+def _deformed_grid(transform: Transform, views: Sequence[Array]) -> Array:
+    """Return a square grid on the image, as the warp alone bends it on its way to the reference."""
+    local, planes = Transform(transform.matrix).inverse() @ transform, []
+    for view in views:
+        origin = view[:, :1, :1]
+        axes = np.column_stack([view[:, 1, 0], view[:, 0, 1]]) - origin[:, 0]
+        pixels = np.tensordot(np.linalg.pinv(axes), np.nan_to_num(local.map(view)) - origin, 1)
+        to_line = np.abs(pixels % MESH - MESH / 2).min(axis=0)
+        planes.append((1 - to_line).clip(0))
+    return np.multiply.outer(_side_by_side(planes), TEXT).astype(np.uint8)
+
+
+def _side_by_side(planes: Sequence[Array]) -> Array:
+    height = max(map(len, planes))
+    return np.hstack([np.pad(plane, ((0, height - len(plane)), (0, 0))) for plane in planes])
 
 
 def _slope(values: Array, valid: Array) -> Array:
@@ -103,9 +137,10 @@ def _slope(values: Array, valid: Array) -> Array:
 def _card(entry: Entry, overlays: Sequence[Array]) -> PIL.Image.Image:
     height, width, _ = overlays[0].shape
     pitch = max(width, SIDE) + GAP // 4
-    card = PIL.Image.new("RGB", (2 * pitch, CAPTION + height), BACKGROUND)
-    captions = f"before: {entry.short_name}", "after" if entry.ok else "after: did not register"
-    for column, (overlay, caption) in enumerate(zip(overlays, captions, strict=True)):
+    card = PIL.Image.new("RGB", (len(overlays) * pitch, CAPTION + height), BACKGROUND)
+    after = "after" if entry.ok else "after: did not register"
+    captions = f"before: {entry.short_name}", after, "warp"
+    for column, (overlay, caption) in enumerate(zip(overlays, captions, strict=False)):
         card.paste(PIL.Image.fromarray(overlay), (column * pitch, CAPTION))
         _write(card, column * pitch, caption, TEXT if entry.ok else WARNING)
     return card

@@ -2,5 +2,6 @@
 
 from smmseg.transforms.resampling import resample
 from smmseg.transforms.transform import Transform
+from smmseg.transforms.warp import Warp
 
-__all__ = ["Transform", "resample"]
+__all__ = ["Transform", "Warp", "resample"]

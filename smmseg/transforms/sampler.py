@@ -1,15 +1,20 @@
 """Read an image between its pixels."""
 
+from collections.abc import Iterable, Sequence
+from functools import reduce
 from math import prod
 
 import numpy as np
 
 from smmseg.image import Array, Mask
 
+Indices = Array | Sequence[Array]
+
 
 class Sampler:
-    """Reads values of shape (channels, *grid) at fractional array indices of shape (dims, ...).
+    """Reads values of shape (channels, *grid) at fractional array indices.
 
+    The indices are one array for each axis, and broadcast against each other as in `numpy.ix_`.
     Each method returns the values, shape (channels, ...), and whether each is valid.
     """
 
@@ -20,21 +25,20 @@ class Sampler:
         self.values = np.ascontiguousarray(known).reshape(len(values), -1)
         self.valid = None if valid is None else valid.ravel()
 
-    def nearest(self, indices: Array) -> tuple[Array, Mask]:
+    def nearest(self, indices: Indices) -> tuple[Array, Mask]:
         """Read the pixel that each point falls in."""
-        flat, valid = self._locate(indices)
-        return self.values.take(flat, axis=1), valid
+        return self.values.take(self._nearest(indices), axis=1), self.is_valid(indices)
 
-    def linear(self, indices: Array) -> tuple[Array, Mask]:
+    def linear(self, indices: Indices) -> tuple[Array, Mask]:
         """Interpolate linearly between the valid pixels around each point."""
         precision = np.result_type(self.values, np.float32)
-        first, fractions, steps = np.zeros(indices.shape[1:], np.intp), [], []
+        lowers, fractions, steps = [], [], []
         for index, size, stride in zip(indices, self.shape, self.strides, strict=True):
             inside = index.clip(0, size - 1)
-            lower = np.minimum(inside.astype(np.intp), max(size - 2, 0))
-            first += lower * stride
-            fractions.append((inside - lower).astype(precision))
+            lowers.append(np.minimum(inside.astype(np.intp), max(size - 2, 0)))
+            fractions.append((inside - lowers[-1]).astype(precision))
             steps.append(stride if size > 1 else 0)
+        first = self._flat(lowers)
 
         def blend(table: Array, offset: int = 0, axis: int = 0) -> Array:
             if axis == len(steps):
@@ -45,15 +49,56 @@ class Sampler:
             high += low
             return high
 
-        values, valid = blend(self.values), self._locate(indices)[1]
+        values, valid = blend(self.values), self.is_valid(indices)
         if self.valid is not None:
             np.divide(values, blend(self.valid[None]), out=values, where=valid)
         return values, valid
 
-    def _locate(self, indices: Array) -> tuple[Array, Mask]:
-        """Return the flat index of the nearest pixel, and whether the point is in a valid one."""
-        flat, valid = np.zeros(indices.shape[1:], np.intp), np.ones(indices.shape[1:], bool)
-        for index, size, stride in zip(indices, self.shape, self.strides, strict=True):
-            valid &= (index >= -0.5) & (index < size - 0.5)
-            flat += (index + 0.5).clip(0, size - 1).astype(np.intp) * stride
-        return flat, valid if self.valid is None else valid & self.valid.take(flat)
+    def is_inside(self, indices: Indices) -> Mask:
+        """Return whether each point falls in a pixel of the grid."""
+        pairs = zip(indices, self.shape, strict=True)
+        inside: Mask = reduce(np.logical_and, ((i >= -0.5) & (i < n - 0.5) for i, n in pairs))
+        return inside
+
+    def is_valid(self, indices: Indices) -> Mask:
+        """Return whether each point falls in a valid pixel."""
+        inside = self.is_inside(indices)
+        return inside if self.valid is None else inside & self.valid.take(self._nearest(indices))
+
+    def _nearest(self, indices: Indices) -> Array:
+        pairs = zip(indices, self.shape, strict=True)
+        return self._flat((i + 0.5).clip(0, size - 1).astype(np.intp) for i, size in pairs)
+
+    def _flat(self, indices: Iterable[Array]) -> Array:
+        return reduce(np.add, map(np.multiply, indices, self.strides))
+
+
+class CubicSampler(Sampler):
+    """Also reads the cubic B-spline that passes through the pixels."""
+
+    def __init__(self, values: Array, valid: Mask | None = None) -> None:
+        from scipy import ndimage
+
+        super().__init__(values, valid)
+        if valid is not None:  # A hole takes the values at its rim, or the spline would ring there.
+            rim = ndimage.distance_transform_edt(
+                ~valid, return_distances=False, return_indices=True
+            )
+            values = self.values.reshape(values.shape)[:, *rim]
+        self.precision = np.result_type(values, np.float32)
+        self.ranges = [(channel.min(), channel.max()) for channel in values]
+        self.splines = [
+            ndimage.spline_filter(channel.astype(self.precision), 3, self.precision, "reflect")
+            for channel in values
+        ]
+
+    def cubic(self, indices: Indices) -> tuple[Array, Mask]:
+        """Interpolate, without overshooting the range of a channel's values."""
+        from scipy.ndimage import map_coordinates
+
+        points = np.array(np.broadcast_arrays(*indices))
+        values = [
+            map_coordinates(spline, points, mode="reflect", prefilter=False).clip(*extremes)
+            for spline, extremes in zip(self.splines, self.ranges, strict=True)
+        ]
+        return np.stack(values), self.is_valid(indices)

@@ -62,6 +62,16 @@ class Transform:
         """The number of coordinates of a point."""
         return len(self.matrix) - 1
 
+    @property
+    def is_identity(self) -> bool:
+        """Whether it leaves every point exactly where it is."""
+        return self.is_matrix and np.array_equal(self.matrix, np.eye(len(self.matrix)))
+
+    @property
+    def steps(self) -> tuple[Transform, ...]:
+        """The transforms that it consists of, in the order in which they are applied."""
+        return (self,)
+
     def map(self, coordinates: Array) -> Array:
         """Map points of shape (dims, ...), the layout of the inner loops."""
         return mapped(self.matrix, coordinates)
@@ -93,7 +103,11 @@ class Transform:
             raise InputError("a 2-D and a 3-D transform cannot be composed")
         if self.is_matrix and first.is_matrix:
             return Transform(self.matrix @ first.matrix)
-        return Chain(first, self)
+        *before, last = first.steps
+        following, *after = self.steps
+        joint = [following @ last] if following.is_matrix and last.is_matrix else [last, following]
+        steps = [step for step in (*before, *joint, *after) if not step.is_identity]
+        return steps[0] if len(steps) == 1 else Chain(*steps)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if not self.is_matrix:
@@ -105,11 +119,15 @@ class Chain(Transform):
     """Transforms that are applied one after another."""
 
     is_matrix = False
-    steps: tuple[Transform, ...]
+    _steps: tuple[Transform, ...]
 
     def __init__(self, *steps: Transform) -> None:
         super().__init__(reduce(np.matmul, (step.matrix for step in reversed(steps))))
-        object.__setattr__(self, "steps", steps)
+        object.__setattr__(self, "_steps", tuple(part for step in steps for part in step.steps))
+
+    @property
+    def steps(self) -> tuple[Transform, ...]:
+        return self._steps
 
     def map(self, coordinates: Array) -> Array:
         for step in self.steps:

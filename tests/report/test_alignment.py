@@ -5,18 +5,24 @@ from hypothesis import strategies as st
 
 from smmseg.geometry import Geometry
 from smmseg.image import Image
-from smmseg.io.records.transforms import Entry, TransformFile
-from smmseg.report.alignment import CAPTION, before_and_after, shown
+from smmseg.io.records.transforms import Entry
+from smmseg.report.alignment import CAPTION, Pair, before_and_after, shown
 from smmseg.transforms import Transform, resample
 from smmseg.workflows.register.overlap import common_box
 
 
 def listing(matrices, flagged=()):
-    entries = [
+    return [
         Entry(path=f"{i}.tif", matrix=matrix.tolist(), ok=i not in flagged, reference=i == 0)
         for i, matrix in enumerate(matrices)
     ]
-    return TransformFile(images=entries)
+
+
+def sheet(images, motions):
+    unmoved = Transform.identity(len(motions[0]) - 1)
+    parts = zip(listing(motions), images, motions, strict=True)
+    first, *pairs = (Pair(entry, image, unmoved, Transform(m)) for entry, image, m in parts)
+    return before_and_after(first, pairs, len(pairs))
 
 
 @pytest.mark.parametrize("name", ["plane", "stack", "head"])
@@ -25,15 +31,15 @@ def test_edges_are_coloured_before_and_white_after(request, name):
     motions = scene.motion(0), scene.motion(2, *[2, -1, 1][: len(scene.shape)])
     world = scene.to_point if name == "head" else None
     images = [Image.from_array(scene.view(motion), world=world) for motion in motions]
-    red, green, _ = before_and_after(images, listing(motions)).values[:, 2 * CAPTION :].astype(int)
+    red, green, _ = sheet(images, motions).values[:, 2 * CAPTION :].astype(int)
     before, after = (np.median(half) for half in np.array_split(np.abs(red - green), 2, axis=1))
     assert after < before / 2
 
 
 def test_a_long_series_shows_its_failures_and_a_spread_of_the_rest():
     found = listing([np.eye(3)] * 200, flagged={17, 18})
-    assert shown(found, 5, flagged_first=True) == [1, 17, 18, 101, 199]
-    assert not {17, 18} & set(shown(found, 100, flagged_first=False))
+    assert shown(found, 0, 5, flagged_first=True) == [1, 17, 18, 101, 199]
+    assert not {17, 18} & set(shown(found, 0, 100, flagged_first=False))
 
 
 @given(st.floats(-40, 40), st.floats(-30, 30), st.floats(-30, 30))
@@ -53,9 +59,6 @@ def test_images_that_do_not_meet_have_no_common_box(plane):
 
 
 def test_a_pair_gets_larger_panels_than_a_series(plane):
-    sheets = [
-        before_and_after([Image.from_array(plane.view())] * n, listing([np.eye(3)] * n))
-        for n in (2, 5)
-    ]
+    sheets = [sheet([Image.from_array(plane.view())] * n, [np.eye(3)] * n) for n in (2, 5)]
     pair, series = (sheet.geometry.shape for sheet in sheets)
     assert pair[0] > series[0]  # One row against two.

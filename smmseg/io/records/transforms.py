@@ -1,7 +1,8 @@
-"""transforms.json, format 1: a matrix for each image, and the grids that the matrices join.
+"""transforms.json: a matrix for each image, and the grids that the matrices join.
 
 The structs below are the format, so a field may be added but never renamed or given another
-meaning. Readers ignore fields that they do not know.
+meaning. Readers ignore fields that they do not know. So a file in which a matrix is not the whole
+transform has format 2, which a reader of format 1 refuses rather than apply it in part.
 """
 
 import json
@@ -20,11 +21,11 @@ from smmseg.geometry import Geometry
 from smmseg.io.atomic import write_text
 from smmseg.io.failures import naming_the_file
 from smmseg.io.formats.registry import Header
-from smmseg.io.limits import MAX_PIXELS
 from smmseg.io.names import AnyPath
 from smmseg.transforms import Transform
 
-FORMAT = 1
+MATRICES, BEYOND_MATRICES = FORMATS = 1, 2
+MAX_PIXELS = 2**40  # Of a grid that is written by blocks.
 
 Matrix = list[list[float]]
 Index = Annotated[int, Meta(ge=0)]
@@ -63,38 +64,65 @@ class Grid(Struct, frozen=True, omit_defaults=True):
         return Geometry(self.shape, self.spacing, self.unit, world, self.header, placement)
 
 
+class MapShift(Struct, frozen=True):
+    """What must be added to the position that an image states, in the middle of the overlap.
+
+    Attributes:
+        pixels: To the right and down, in the reference's pixels.
+        metres: To the east and north; in the map's own units if it names no coordinate system.
+    """
+
+    pixels: tuple[float, float]
+    metres: tuple[float, float]
+
+
+class Beside(Struct, frozen=True):
+    """A file in the same folder, and the fingerprint that tells it from a namesake."""
+
+    name: Annotated[str, Meta(pattern=r"^[^/\\]+$")]
+    fingerprint: str
+
+
 class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One image. A file of true transforms needs only `path` and `matrix`.
 
     Attributes:
         path: The file, as it was given.
-        frame: Which frame, page or band of it, from 1, if the file was the whole ensemble.
-        matrix: From points of the reference to the same points of this image.
+        frame: Which frame, page or band of it, from 1, if the file was taken apart.
+        matrix: From points of the reference to the same points of this image. With a warp it is
+            the global part, and with a correction the nearest matrix.
+        warp: The file of the displacement that comes before the matrix, or the correction.
+        correction: Across coordinate systems, from points of the reference to those at which the
+            image's georeferencing puts the same ground. Reprojecting them gives its own points.
         ok: Whether it registered.
         reason: Why it did not.
         score: The verdict's score.
+        misfit: The local misfit that is left, in the units of the reference's points.
+        map_shift: How far its georeferencing was out.
         reference: Whether it is the reference.
         grid: The position of its grid in `TransformFile.grids`.
         output: The name of its registered copy, beside this file.
+        fingerprint: That of the file's content.
     """
 
     path: Annotated[str, Meta(min_length=1)]
     frame: Count | None = None
     matrix: Matrix
+    warp: Beside | None = None
+    correction: Matrix | None = None
     ok: bool | None = None
     reason: str = ""
     score: float | None = None
+    misfit: float | None = None
+    map_shift: MapShift | None = None
     reference: bool = False
     grid: Index | None = None
     output: str | None = None
+    fingerprint: str | None = None
 
     def __post_init__(self) -> None:
-        self.transform.inverse()
-
-    @property
-    def transform(self) -> Transform:
-        """The matrix as a value."""
-        return Transform(self.matrix)
+        for matrix in filter(None, [self.matrix or [[]], self.correction]):
+            Transform(matrix).inverse()
 
     @property
     def name(self) -> str:
@@ -116,6 +144,7 @@ class TransformFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
         format: The version of the format.
         model: The motion model that was fitted.
         images: In the order given.
+        mean: The reference, if that is the ensemble's own middle: its grid and its mean image.
         grids: Each distinct grid once.
         crop: If outputs are cropped, the start and stop on each array axis of the reference.
         settings: The settings used.
@@ -126,6 +155,7 @@ class TransformFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
     format: int | None = None
     model: str | None = None
     images: Annotated[list[Entry], Meta(min_length=1)]
+    mean: Entry | None = None
     grids: list[Grid] = []
     crop: list[tuple[Index, Index]] | None = None
     settings: dict[str, Any] = {}
@@ -133,11 +163,14 @@ class TransformFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
     outputs: list[str] = []
 
     def __post_init__(self) -> None:
-        sizes = {len(entry.matrix) - 1 for entry in self.images}
+        sizes = {len(entry.matrix) - 1 for entry in self.all_entries}
         if len(sizes | {len(grid.shape) for grid in self.grids}) > 1:
             raise ValueError("it mixes 2-D and 3-D matrices or grids")
-        if any(entry.grid is not None and entry.grid >= len(self.grids) for entry in self.images):
+        if any(e.grid is not None and e.grid >= len(self.grids) for e in self.all_entries):
             raise ValueError("an image refers to a grid that is not in `grids`")
+        for entry in (entry for entry in self.images if entry.correction):
+            if not (self.geometry(self.reference).on_map and self.geometry(entry).on_map):
+                raise ValueError("a `correction` needs both of its grids to be on a map")
         if self.crop is not None:
             shape = self.geometry(self.reference).shape
             spans = zip(self.crop, shape, strict=False)
@@ -145,9 +178,14 @@ class TransformFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
                 raise ValueError("`crop` is not a part of the reference's grid")
 
     @property
+    def all_entries(self) -> list[Entry]:
+        """The images, and the mean if there is one."""
+        return [*self.images, *filter(None, [self.mean])]
+
+    @property
     def reference(self) -> Entry:
-        """The image that is marked as the reference, or else the first."""
-        return next((entry for entry in self.images if entry.reference), self.images[0])
+        """The mean, or the image that is marked as the reference, or else the first."""
+        return self.mean or next((e for e in self.images if e.reference), self.images[0])
 
     @property
     def box(self) -> list[slice]:
@@ -163,7 +201,7 @@ class TransformFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def entries(self, path: str) -> list[Entry]:
         """Return the images that are listed under exactly this path."""
-        return [entry for entry in self.images if entry.path == path]
+        return [entry for entry in self.all_entries if entry.path == path]
 
 
 def read_transforms(path: AnyPath) -> TransformFile:
@@ -171,11 +209,11 @@ def read_transforms(path: AnyPath) -> TransformFile:
     with naming_the_file(path):
         try:
             document = json.loads(Path(path).read_bytes())
-            version = document.get("format", FORMAT) if isinstance(document, dict) else FORMAT
-            if version != FORMAT:
-                raise InputError(f"its format is {version!r}, and this smmseg reads {FORMAT}")
+            version = document.get("format", MATRICES) if isinstance(document, dict) else MATRICES
+            if version not in FORMATS:
+                raise InputError(f"its format is {version!r}, and this smmseg reads 1 and 2")
             return msgspec.convert(document, TransformFile, str_keys=True)
-        except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
             raise InputError(f"not valid JSON ({error})") from None
         except msgspec.ValidationError as error:
             raise InputError(f"not a usable transform file: {error}") from None

@@ -1,22 +1,28 @@
-"""One `apply` job: carry a stored transform over to another image or a label map."""
+"""One `apply` job: carry stored transforms over to images, label maps and points."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 
 from smmseg import io
-from smmseg.errors import InputError
-from smmseg.geometry import Geometry
-from smmseg.image import Image
+from smmseg.errors import InputError, OutputError, SettingsError
+from smmseg.image import Array
+from smmseg.io.records.points import Points, holds_points, read_points, write_points
 from smmseg.io.records.reports import Origin, write_record
-from smmseg.io.records.transforms import Entry, TransformFile, closest_path, read_transforms
+from smmseg.io.records.transforms import Entry
+from smmseg.io.records.whole_transforms import Stored
+from smmseg.io.writing import format_for
 from smmseg.metrics.labels import looks_like_labels
-from smmseg.parallel import thread_map
-from smmseg.transforms import Transform, resample
+from smmseg.transforms.resampling import Interpolation, check_fill
+from smmseg.workflows.apply.contents import Contents, open_contents
+from smmseg.workflows.apply.lookup import choices, named_entries, own_entries
+from smmseg.workflows.apply.moving import Moving, Sampling, moved_layout, output_suffix
+from smmseg.workflows.apply.route import Leg, Route
 from smmseg.workflows.paths.destination import Destination, identity, names_a_file
+from smmseg.workflows.paths.names import distinct_stems
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,145 +30,184 @@ class ApplyJob:
     """What to move, and how.
 
     Attributes:
-        transforms: A file written by `register`.
-        image: The image to move.
-        output: A folder, or the name of an image file.
-        like: The registered image whose transform to use. The default is `image` itself.
-        frame: If that is a file of frames, the one whose transform to use, from 1.
-        labels: Whether `image` is a label map, whose numbers must be kept.
-        inverse: Go from the reference's grid to the registered image's.
+        transforms: Files written by `register`. The reference of each goes on through the next.
+        sources: The images and CSV files of points to move.
+        output: A folder or, for one source, the name of a file.
+        like: The registered image whose transform to use. The default is each source itself.
+        via: For each further file, the image in it that lies as the last reference does. The
+            default is that reference itself.
+        frame: If a file of frames was registered, the one whose transform to use, from 1.
+        labels: Whether the sources are label maps. By default their values decide.
+        interpolation: The default is nearest for a label map, and otherwise linear.
+        fill: The value for pixels that a source does not cover.
+        inverse: Go from the last reference's grid to the registered image's.
         overwrite: Replace a result that came from other input.
     """
 
-    transforms: Path
-    image: Path
+    transforms: Sequence[Path]
+    sources: Sequence[Path]
     output: Path
     like: Path | None = None
+    via: Sequence[Path] = ()
     frame: int | None = None
-    labels: bool = False
+    labels: bool | None = None
+    interpolation: Interpolation | None = None
+    fill: float | None = None
     inverse: bool = False
     overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        if self.labels and self.interpolation not in (None, "nearest"):
+            raise SettingsError(f"--interpolation {self.interpolation} would invent labels")
+        if len(self.via) >= len(self.transforms):
+            raise SettingsError("give no more than one --via for each --then")
+        if self.names_output and len(self.sources) > 1:
+            raise OutputError(f"{self.output}: one file cannot hold several; give -o a folder")
+        if self.names_output and holds_points(self.output) != holds_points(self.sources[0]):
+            raise OutputError(f"{self.output}: points are written as .csv, and images are not")
+
+    @property
+    def names_output(self) -> bool:
+        """Whether `output` is meant as a file."""
+        return names_a_file(self.output) or holds_points(self.output)
 
 
 @dataclass(frozen=True)
 class Applied:
-    """The file that was written, and the entries whose transforms were used."""
+    """One source that was moved.
 
+    Attributes:
+        source: Its file.
+        path: The file that was written.
+        entries: Those whose transforms were used.
+        guessed_labels: Whether only its values said that it is a label map.
+    """
+
+    source: Path
     path: Path
     entries: Sequence[Entry]
+    guessed_labels: bool = False
 
 
-def apply_file(job: ApplyJob) -> Applied:
-    """Resample one image, or each frame of a file, and write the result."""
-    stored = read_transforms(job.transforms)
-    entries = _entries(job, stored)
-    onto = entries[0] if job.inverse else stored.reference
-    frames = _read_frames(job, entries) if len(entries) > 1 else None
-    read = io.read_labels if job.labels else io.read_image
-    images = frames.images if frames else [read(job.image)]
+def apply_files(job: ApplyJob) -> Iterator[Applied]:
+    """Find the transform of every source, and then move and write one at a time."""
+    chain = [Stored.read(path) for path in job.transforms]
+    routes = [_route(job, chain, source) for source in job.sources]
+    for source, stem, route in zip(job.sources, distinct_stems(job.sources), routes, strict=True):
+        yield (_move_points if holds_points(source) else _move_image)(job, source, stem, route)
 
-    # The file's format must hold the grid, and unless it is one label map, the values as they are.
-    content = (
-        frames.source.frame(0) if frames else replace(images[0], geometry=stored.geometry(onto))
-    )
-    held = content.geometry if job.labels and not frames else content
-    destination = _destination(job, entries[0], onto, io.image_suffix(held))
+
+def _route(job: ApplyJob, chain: Sequence[Stored], source: Path) -> Route:
+    first, *others = chain
+    if job.like:
+        entries = named_entries(first, job.like)
+    elif holds_points(source):
+        raise InputError(f"say with --as which image {source} belongs to: {choices(first)}")
+    else:
+        entries = own_entries(first, source, inverse=job.inverse)
+    chosen = [entry for entry in entries if job.frame in (None, entry.frame)]
+    if not chosen:
+        raise InputError(f"{first.path} has no frame {job.frame} of {entries[0].path}")
+    legs = [Leg(first, chosen if chosen[0].frame else chosen[:1])]
+    for stored, via in zip_longest(others, job.via):
+        legs.append(legs[-1].followed_by(stored, via))
+    return Route(legs, job.inverse)
+
+
+def _move_image(job: ApplyJob, source: Path, stem: str, route: Route) -> Applied:
+    contents = open_contents(source, labels=bool(job.labels))
+    guessed = job.labels is None and job.interpolation is None and _holds_labels(contents)
+    if guessed:
+        contents = open_contents(source, labels=True)
+    sampling = _sampling(job, contents, route, labels=bool(job.labels or guessed))
+    contents = _as_registered(contents, source, route.legs[0])
+    contents, transforms = route.to_source(contents, source, any_grid=job.like is not None)
+
+    layout = moved_layout(contents, route.grid)
+    destination = _destination(job, source, stem, route, output_suffix(layout))
     path = destination.files[0]
-    io.check_format(path, held, job.labels)
+    format_for(path, layout, sampling.labels)
+    check_fill(job.fill, layout.dtype)
     destination.check()
-
-    move = _backward if job.inverse else _forward
-    moved = thread_map(lambda pair: move(job, stored, *pair), zip(images, entries, strict=True))
+    transforms *= contents.count // len(transforms)
     with destination.staging() as stage:
-        if record := destination.record:
-            write_record(stage / record.name, Origin(list(destination.sources)))
-        if frames:
-            io.write_frames(stage / path.name, moved, frames)
-        elif job.labels:
-            io.write_labels(stage / path.name, moved[0].values[0], moved[0].geometry)
-        else:
-            io.write_image(stage / path.name, moved[0])
-    return Applied(path, entries)
+        _note_origin(destination, stage)
+        Moving(contents, transforms, route.grid, sampling).write(stage / path.name)
+    return Applied(source, path, route.entries, guessed)
 
 
-def holds_labels(path: Path) -> bool:
-    """Return whether a file is plainly a label map, which interpolation would corrupt."""
-    try:
-        frames = io.read_label_series(path)
-    except InputError:
-        return False
-    return looks_like_labels(np.concatenate([frame.values for frame in frames]))
+def _holds_labels(contents: Contents) -> bool:
+    layout = contents.layout
+    return bool(layout.metadata.palette) or looks_like_labels(
+        contents.sample, len(layout.geometry.shape)
+    )
 
 
-def _entries(job: ApplyJob, stored: TransformFile) -> list[Entry]:
-    """Return the image whose transform is meant, or all the frames of a file."""
-    wanted, paths = job.like or job.image, [entry.path for entry in stored.images]
-    path = closest_path(str(wanted.absolute()), paths)
-    if path is None and (job.like or job.inverse):
-        path = next((entry.path for entry in stored.images if entry.output == wanted.name), None)
-    if path is None:
-        known = list(dict.fromkeys(paths))
+def _sampling(job: ApplyJob, contents: Contents, route: Route, *, labels: bool) -> Sampling:
+    """Outside a label map is its background, 0, unless it or a map has a mark for missing."""
+    if not labels:
+        return Sampling(interpolation=job.interpolation or "linear", fill=job.fill)
+    marked = route.grid.on_map or contents.layout.metadata.nodata is not None or contents.has_gaps
+    fill = 0 if job.fill is None and not marked else job.fill
+    return Sampling(interpolation="nearest", fill=fill, labels=True)
+
+
+def _as_registered(contents: Contents, source: Path, leg: Leg) -> Contents:
+    """Return a source in as many images as there are transforms, or in any number for one."""
+    count, flat = len(leg.entries), len(contents.geometry.shape) > len(leg.start.shape)
+    if count > 1 or flat:
+        contents = contents.apart()
+    if count not in (1, contents.count):
         raise InputError(
-            f"{wanted} is not in {job.transforms}; say with --as whose transform to use: "
-            + ", ".join(known[:8] + ["..."] * (len(known) > 8))
+            f"{leg.entries[0].path} has a transform for each of {count} frames, and {source} has "
+            f"{contents.count}; choose one transform with --frame"
         )
-    entries = [entry for entry in stored.entries(path) if job.frame in (None, entry.frame)]
-    if not entries:
-        raise InputError(f"{job.transforms} has no frame {job.frame} of {path}")
-    return entries if entries[0].frame else entries[:1]
+    return contents
 
 
-def _read_frames(job: ApplyJob, entries: Sequence[Entry]) -> io.Frames:
-    frames = io.read_frames(job.image)
-    if len(frames.images) != len(entries):
+def _move_points(job: ApplyJob, source: Path, stem: str, route: Route) -> Applied:
+    points = read_points(source, route.from_reference[0].dims)
+    destination = _destination(job, source, stem, route, ".csv")
+    destination.check()
+    coordinates, frames = points.coordinates, _frames_of(points, route.legs[0])
+    known = np.isfinite(coordinates).all(axis=1)
+    coordinates[~known] = np.nan
+    for frame in np.unique(frames[known]):
+        transform, rows = route.from_reference[frame], known & (frames == frame)
+        coordinates[rows] = (transform if job.inverse else transform.inverse())(coordinates[rows])
+    with destination.staging() as stage:
+        _note_origin(destination, stage)
+        write_points(stage / destination.files[0].name, points.moved_to(coordinates))
+    return Applied(source, destination.files[0], route.entries)
+
+
+def _frames_of(points: Points, leg: Leg) -> Array:
+    """Return which of the leg's transforms each point follows."""
+    count = len(leg.entries)
+    if count == 1:
+        return np.zeros(len(points.rows), int)
+    if not (points.has("frame") and np.isin(points.numbers("frame"), range(1, count + 1)).all()):
         raise InputError(
-            f"{entries[0].path} has a transform for each of {len(entries)} frames, and "
-            f"{job.image} has {len(frames.images)}; choose one transform with --frame"
+            f"{leg.entries[0].path} has a transform for each frame; give {points.path} a column "
+            f"`frame` with numbers from 1 to {count}, or choose one transform with --frame"
         )
-    return frames
+    return np.asarray(points.numbers("frame") - 1, int)
 
 
-def _destination(job: ApplyJob, entry: Entry, onto: Entry, suffix: str) -> Destination:
-    named = filter(None, [job.transforms, job.image, job.like])
+def _destination(job: ApplyJob, source: Path, stem: str, route: Route, suffix: str) -> Destination:
+    named = filter(None, [*job.sources, job.like, *job.via])
     inputs = [file for path in named for file in io.source_files(path)]
-    if names_a_file(job.output):
+    inputs += [file for leg in route.legs for file in leg.stored.files]
+    if job.names_output:
         return Destination([job.output], inputs)
-    frame = f"_{job.frame}" if job.frame else ""
-    stem = f"{io.stem(job.image)}_on_{io.stem(onto.path)}{frame}"
-    path, record = (job.output / (stem + ending) for ending in (suffix, ".json"))
-    route = f"{'to' if job.inverse else 'as'} {entry.name}"
-    sources = [*identity([job.image, job.transforms]), route]
-    return Destination([path], inputs, record, sources, job.overwrite)
+    name = f"{stem}_on_{io.stem(route.goal.path)}{f'_{job.frame}' if job.frame else ''}"
+    path, record = (job.output / (name + ending) for ending in (suffix, ".json"))
+    way = f"{'to' if job.inverse else 'as'} {route.entries[0].name}"
+    return Destination(
+        [path], inputs, record, [*identity([source, *job.transforms]), way], job.overwrite
+    )
 
 
-def _forward(job: ApplyJob, stored: TransformFile, image: Image, entry: Entry) -> Image:
-    """Take an image from an entry's grid to that of the registered images."""
-    image = _placed(job, image, stored.geometry(entry))
-    moved = resample(image, entry.transform, stored.geometry(stored.reference), job.labels)
-    return moved.cropped(stored.box)
-
-
-def _backward(job: ApplyJob, stored: TransformFile, image: Image, entry: Entry) -> Image:
-    """Take an image from the reference's grid, whole or cropped, to an entry's."""
-    reference, transform = stored.geometry(stored.reference), entry.transform.inverse()
-    cropped = reference.cropped(stored.box)
-    if image.geometry.shape == cropped.shape:
-        shift = np.eye(transform.dims + 1)
-        shift[:-1, -1] = [-part.start for part in stored.box]
-        to_index = Transform(reference.index_to_point).inverse()
-        transform = Transform(cropped.index_to_point @ shift) @ to_index @ transform
-        reference = cropped
-    return resample(_placed(job, image, reference), transform, stored.geometry(entry), job.labels)
-
-
-def _placed(job: ApplyJob, image: Image, grid: Geometry) -> Image:
-    """Return the image on the grid that the transform starts from.
-
-    In world space any grid will do. But an image that was recognised only by its name must be on
-    the stored grid, or it is a namesake.
-    """
-    if job.like and grid.in_world_space and image.geometry.in_world_space:
-        with suppress(InputError):
-            return io.conform(image, grid)
-        return image
-    return io.conform(image, grid, job.image)
+def _note_origin(destination: Destination, stage: Path) -> None:
+    if record := destination.record:
+        write_record(stage / record.name, Origin(list(destination.sources)))

@@ -1,4 +1,4 @@
-"""Score a transform file against the true transforms."""
+"""Score a transform file against the true transforms, or against landmarks."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -10,9 +10,12 @@ import numpy as np
 
 from smmseg.errors import InputError
 from smmseg.io import conform, read_mask
-from smmseg.io.records.transforms import Entry, TransformFile, closest_path, read_transforms
-from smmseg.metrics.displacement import displacement
+from smmseg.io.records.transforms import Entry, TransformFile, closest_path
+from smmseg.io.records.whole_transforms import Stored
+from smmseg.metrics.displacement import FAILURE, displacement
 from smmseg.transforms import Transform
+from smmseg.transforms.windows import indices_of
+from smmseg.workflows.paths.landmarks import in_both, read_landmarks
 
 Pair = tuple[Entry, Entry]  # The estimate, and the truth.
 
@@ -25,6 +28,23 @@ class ImageScore:
     err: float
     failed: bool
     ok: bool | None
+
+
+@dataclass(frozen=True)
+class LandmarkScore(ImageScore):
+    """One image's score, where err is the mean distance between landmarks.
+
+    Attributes:
+        median: Of those distances.
+        worst: The largest of them.
+        before: Their mean without the transform.
+        landmarks: How many there are.
+    """
+
+    median: float
+    worst: float
+    before: float
+    landmarks: int
 
 
 @dataclass(frozen=True)
@@ -66,7 +86,8 @@ def evaluate_transforms(result: Path, truth: Path, mask: Path | None = None) -> 
         truth: The true transforms, from any reference.
         mask: An image on the reference's grid. Only its nonzero pixels count.
     """
-    found, true = read_transforms(result), read_transforms(truth)
+    estimated, known = Stored.read(result), Stored.read(truth)
+    found, true = estimated.record, known.record
     if len(found.reference.matrix) != len(true.reference.matrix):
         raise InputError(f"one of {result} and {truth} is 2-D and the other 3-D")
     pairs = sorted(_pairs(found, true), key=lambda pair: pair[0] is not found.reference)
@@ -76,8 +97,9 @@ def evaluate_transforms(result: Path, truth: Path, mask: Path | None = None) -> 
     grid = true.geometry(true_anchor) if true.grids and not found.grids else found.geometry(anchor)
     counted = conform(read_mask(mask), grid, f"{mask}: the mask").values[0] if mask else None
 
-    def score(estimate: Entry, known: Entry) -> ImageScore:
-        off = displacement(_from(anchor, estimate), _from(true_anchor, known), grid, counted)
+    def score(estimate: Entry, right: Entry) -> ImageScore:
+        ours, theirs = _between(estimated, anchor, estimate), _between(known, true_anchor, right)
+        off = displacement(ours, theirs, grid, counted)
         return ImageScore(estimate.name, off.err, off.failed, estimate.ok)
 
     paired = {id(entry) for pair in pairs for entry in pair}
@@ -89,9 +111,45 @@ def evaluate_transforms(result: Path, truth: Path, mask: Path | None = None) -> 
     )
 
 
-def _from(origin: Entry, entry: Entry) -> Transform:
+def evaluate_landmarks(result: Path, names: Sequence[str]) -> TransformScores:
+    """Carry the reference's landmarks to each image, and measure their distance from its own.
+
+    Args:
+        result: A file written by `register`.
+        names: CSV files, or a pattern for them. See `read_landmarks`.
+    """
+    stored = Stored.read(result)
+    found = stored.record
+    entries = [entry for entry in found.images if not entry.frame]
+    dims = len(found.reference.matrix) - 1
+    marks = read_landmarks(names, [Path(entry.path) for entry in entries], dims) if entries else {}
+    if len(marks) < 2:
+        raise InputError(f"landmarks are needed for at least two of the files in {result}")
+    anchor, *others = sorted(marks, key=lambda image: (not entries[image].reference, image))
+
+    def score(image: int) -> LandmarkScore:
+        entry, (fixed, moving) = entries[image], in_both(marks[anchor], marks[image])
+        if not len(fixed):
+            raise InputError(f"{entry.name} has no landmark in common with {entries[anchor].name}")
+        carried, grid = _between(stored, entries[anchor], entry)(fixed), found.geometry(entry)
+        gaps, at_first = (np.linalg.norm(points - moving, axis=1) for points in (carried, fixed))
+        in_pixels = np.linalg.norm(indices_of(carried.T, grid) - indices_of(moving.T, grid), axis=0)
+        failed = bool(in_pixels.mean() > FAILURE)
+        err, median, worst = float(gaps.mean()), float(np.median(gaps)), float(gaps.max())
+        before = float(at_first.mean())
+        return LandmarkScore(entry.name, err, failed, entry.ok, median, worst, before, len(gaps))
+
+    return TransformScores(
+        [score(image) for image in others],
+        entries[anchor].name,
+        "mm" if found.geometry(entries[anchor]).in_world_space else "pixels",
+        [entry.name for image, entry in enumerate(entries) if image not in marks],
+    )
+
+
+def _between(stored: Stored, origin: Entry, entry: Entry) -> Transform:
     """Return the transform that an entry would have if `origin` were the reference."""
-    return entry.transform @ origin.transform.inverse()
+    return stored.transform(entry) @ stored.transform(origin).inverse()
 
 
 def _pairs(found: TransformFile, true: TransformFile) -> list[Pair]:
@@ -104,8 +162,10 @@ def _pairs(found: TransformFile, true: TransformFile) -> list[Pair]:
             estimates, truths = _by_frame(found.entries(path)), _by_frame(true.entries(partner))
             pairs += [(entry, truths[n]) for n, entry in estimates.items() if n in truths]
     identity = np.eye(len(true.reference.matrix))
-    if not any(estimate is found.reference for estimate, _ in pairs) and not any(
-        np.allclose(entry.matrix, identity) for entry in true.images
+    if (
+        not found.mean
+        and not any(estimate is found.reference for estimate, _ in pairs)
+        and not any(np.allclose(entry.matrix, identity) for entry in true.images)
     ):
         pairs.append((found.reference, Entry(path=found.reference.path, matrix=identity.tolist())))
     return pairs

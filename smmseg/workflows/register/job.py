@@ -1,148 +1,154 @@
 """One `register` job, from paths to files."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from smmseg.errors import InputError, OutputError
+from msgspec import structs
+
+from smmseg.errors import InputError
 from smmseg.geometry import Geometry
-from smmseg.image import Mask
-from smmseg.io import check_format, conform, read_mask, source_files
+from smmseg.image import Image
+from smmseg.io import conform, read_mask, source_files
+from smmseg.io.records.fingerprints import fingerprint
 from smmseg.io.records.reports import read_record
 from smmseg.io.records.transforms import (
-    FORMAT,
+    BEYOND_MATRICES,
+    MATRICES,
     Entry,
     TransformFile,
     distinct_grids,
     write_transforms,
 )
-from smmseg.registration import Registration, register
-from smmseg.settings import RegisterSettings
-from smmseg.workflows.paths.destination import Destination, identity, names_a_file
-from smmseg.workflows.register import outputs
-from smmseg.workflows.register.members import Ensemble, read_ensemble
+from smmseg.io.records.whole_transforms import has_warp, store
+from smmseg.parallel import Progress
+from smmseg.transforms import Transform
+from smmseg.workflows.apply.moving import Sampling
+from smmseg.workflows.paths.destination import Destination, identity
+from smmseg.workflows.register import outputs, starts
+from smmseg.workflows.register.fitting import Fit, fit_ensemble, resting
+from smmseg.workflows.register.footprints import map_shift
+from smmseg.workflows.register.members import Ensemble, Member, read_ensemble
+from smmseg.workflows.register.outcome import Outcome
 from smmseg.workflows.register.overlap import common_box
-
-RECORD = "transforms.json"
-
-
-@dataclass(frozen=True, kw_only=True)
-class RegisterJob:
-    """What to register, and what to write.
-
-    Attributes:
-        images: The files. One alone is an ensemble of its frames, pages or bands.
-        output: A folder or, for one file alone, the name of its aligned copy.
-        settings: How to register.
-        reference: A file, or the number of an image from 1. The default is the first image.
-        mask: A file that is nonzero on the part of the reference to fit.
-        transforms_only: Write no registered images and no before-and-after picture.
-        crop: Cut the registered images to their common overlap.
-        scatter: Write the joint intensity scatter plot.
-        itk: Write an ITK transform file for each image.
-        overwrite: Replace the results of another ensemble.
-    """
-
-    images: Sequence[Path]
-    output: Path
-    settings: RegisterSettings
-    reference: str | None = None
-    mask: Path | None = None
-    transforms_only: bool = False
-    crop: bool = False
-    scatter: bool = False
-    itk: bool = False
-    overwrite: bool = False
-
-    @property
-    def record(self) -> Path | None:
-        """Where transforms.json goes. A file that is named outright is written alone."""
-        return None if names_a_file(self.output) else self.output / RECORD
+from smmseg.workflows.register.request import RECORD, RegisterJob
 
 
-def register_files(
-    job: RegisterJob, progress: Callable[[int, int], None] | None = None
-) -> TransformFile:
+def register_files(job: RegisterJob, progress: Progress | None = None) -> Outcome:
     """Register the images and write every output, also when some image does not register."""
     ensemble = read_ensemble(job.images, job.reference)
-    mask = _read_mask(job.mask, ensemble.grid) if job.mask else None
-    writers = _folder_writers(job, ensemble) if job.record else _file_writer(job, ensemble)
-    paths = list(dict.fromkeys(member.path for member in ensemble.members))
-    inputs = [file for path in filter(None, [*paths, job.mask]) for file in source_files(path)]
-    sources = sorted(identity(paths))
-    destination = Destination(list(writers), inputs, job.record, sources, job.overwrite)
-    destination.check()
+    on_map = {} if job.ignore_map else starts.from_map(ensemble)
+    before = resting(ensemble, on_map)
+    _destination(job, ensemble, list(outputs.writers(job, ensemble, before))).check()
 
-    result = register(
-        ensemble.images, job.settings, reference=ensemble.reference, mask=mask, progress=progress
-    )
-    found = _found(job, ensemble, result, destination)
+    fit = _fit(job, ensemble, on_map, progress)
+    writers = outputs.writers(job, ensemble, fit.transforms)
+    pairs = zip(ensemble.members, fit.transforms, strict=True)
+    warps = [job.output / _warp_name(m) for m, t in pairs if job.record and has_warp(t)]
+    destination = _destination(job, ensemble, [*warps, *writers])
+    record = _record(job, ensemble, fit, on_map, destination)
+    sampling = Sampling(interpolation=job.interpolation, fill=job.fill)
+    outcome = Outcome(ensemble, before, fit.transforms, record, sampling)
     with destination.staging() as stage:
         for path, write in writers.items():  # One at a time: resampling takes all the cores.
-            write(stage / path.name, found)
+            write(outcome, stage / path.name)
         if job.record:
-            write_transforms(stage / RECORD, found)
+            write_transforms(stage / RECORD, _completed(outcome, stage))
             destination.discard(_earlier_outputs(job.record))
+    return outcome
+
+
+def _fit(
+    job: RegisterJob, ensemble: Ensemble, on_map: starts.Starts, progress: Progress | None
+) -> Fit:
+    mask = _read_mask(job.mask, ensemble.grid) if job.mask else None
+    given = starts.from_file(ensemble, job.initial) if job.initial else {}
+    if job.landmarks:
+        given |= starts.from_landmarks(ensemble, job.landmarks, job.settings)
+    fit = partial(fit_ensemble, ensemble, on_map=on_map, given=given, mask=mask, progress=progress)
+    found = fit(job.settings)
+    if job.position_only and found.model == "projective":  # A position is at most affine.
+        return fit(job.settings.updated({"model": "affine"}))
     return found
 
 
-def _read_mask(path: Path, grid: Geometry) -> Mask:
-    mask: Mask = conform(read_mask(path), grid, f"{path}: the mask").values[0]
-    if not mask.any():
+def _read_mask(path: Path, grid: Geometry) -> Image:
+    mask = conform(read_mask(path), grid, f"{path}: the mask")
+    if not mask.values.any():
         raise InputError(f"{path}: the mask is empty")
     return mask
 
 
-def _folder_writers(job: RegisterJob, ensemble: Ensemble) -> dict[Path, outputs.Writer]:
-    writers = outputs.itk_writers(ensemble) if job.itk else {}
-    if not job.transforms_only:
-        for index, name in enumerate(ensemble.registered_names()):
-            writers[name] = partial(outputs.write_registered, ensemble, index)
-        writers["before_after.png"] = partial(outputs.write_comparison, ensemble)
-    if job.scatter:
-        writers["scatter.png"] = partial(outputs.write_scatter, ensemble, job.settings)
-    return {job.output / name: writer for name, writer in writers.items()}
+def _destination(job: RegisterJob, ensemble: Ensemble, files: Sequence[Path]) -> Destination:
+    paths = list(dict.fromkeys(file.path for file in ensemble.files))
+    others = [*filter(None, [job.mask]), *map(Path, job.landmarks)]
+    inputs = [file for path in (*paths, *others) for file in source_files(path)]
+    return Destination(files, inputs, job.record, sorted(identity(paths)), job.overwrite)
 
 
-def _file_writer(job: RegisterJob, ensemble: Ensemble) -> dict[Path, outputs.Writer]:
-    if not ensemble.frames or job.transforms_only or job.scatter or job.itk:
-        raise OutputError(f"{job.output}: one image cannot hold these results; give -o a folder")
-    check_format(job.output, ensemble.frames.source.frame(0))
-    return {job.output: partial(outputs.write_registered, ensemble, 0)}
+def _warp_name(member: Member) -> str:
+    return f"{member.stem}_warp.npz"
 
 
-def _found(
-    job: RegisterJob, ensemble: Ensemble, result: Registration, destination: Destination
+def _record(
+    job: RegisterJob, ensemble: Ensemble, fit: Fit, on_map: starts.Starts, destination: Destination
 ) -> TransformFile:
-    geometries = [image.geometry for image in ensemble.images]
-    grids, positions = distinct_grids(geometries)
-    names = ensemble.registered_names()
-    entries = [
-        Entry(
-            path=str(member.path),
-            frame=member.frame,
-            matrix=result.transforms[i].matrix.tolist(),
-            ok=bool(verdict.ok),
-            reason=verdict.reason,
-            score=round(float(verdict.score), 3),
-            reference=i == ensemble.reference,
-            grid=positions[i],
-            output=None if job.transforms_only else names[i],
+    """Return all of transforms.json that is known before the other files are written."""
+    grids, positions = distinct_grids([file.contents.geometry for file in ensemble.files])
+    entries, grid = [], ensemble.grid
+    for file, position in zip(ensemble.files, positions, strict=True):
+        output = outputs.registered_name(job, ensemble, file)
+        content = fingerprint(file.path) if job.record else None
+        for image in file.members:
+            transform, verdict = fit.transforms[image], fit.verdicts[image]
+            corrected = image in on_map and image != ensemble.reference
+            entry = Entry(
+                path=str(file.path),
+                frame=ensemble.members[image].frame,
+                matrix=transform.matrix.tolist(),
+                ok=bool(verdict.ok),
+                reason=verdict.reason,
+                score=round(float(verdict.score), 3),
+                misfit=round(float(verdict.misfit), 3),
+                map_shift=map_shift(on_map[image], transform, grid, file.contents.geometry)
+                if corrected
+                else None,
+                reference=image == ensemble.reference,
+                grid=position,
+                output=output,
+                fingerprint=content,
+            )
+            entries.append(entry)
+    mean = None
+    if ensemble.reference is None:
+        unmoved = Transform.identity(len(grid.shape)).matrix.tolist()
+        mean = Entry(
+            path=outputs.mean_name(ensemble), matrix=unmoved, reference=True, grid=positions[0]
         )
-        for i, (member, verdict) in enumerate(zip(ensemble.members, result.verdicts, strict=True))
-    ]
-    trusted = [(g, e.transform) for g, e in zip(geometries, entries, strict=True) if e.ok]
+    members = zip(ensemble.members, fit.transforms, entries, strict=True)
+    trusted = [(member.geometry, transform) for member, transform, entry in members if entry.ok]
     return TransformFile(
-        format=FORMAT,
-        model=result.model,
+        format=MATRICES if all(t.is_matrix for t in fit.transforms) else BEYOND_MATRICES,
+        model=fit.model,
         images=entries,
+        mean=mean,
         grids=grids,
-        crop=common_box(ensemble.grid, trusted) if job.crop else None,
+        crop=common_box(grid, trusted) if job.crop else None,
         settings=asdict(job.settings),
         sources=list(destination.sources),
         outputs=[path.name for path in destination.files],
     )
+
+
+def _completed(outcome: Outcome, stage: Path) -> TransformFile:
+    """Write the warps, and return the record with their fingerprints and that of the mean."""
+    record, mean = outcome.record, outcome.record.mean
+    parts = zip(record.images, outcome.after, outcome.ensemble.members, strict=True)
+    entries = [store(entry, transform, stage / _warp_name(m)) for entry, transform, m in parts]
+    if mean and mean.path in record.outputs:
+        mean = structs.replace(mean, fingerprint=fingerprint(stage / mean.path))
+    return structs.replace(record, images=entries, mean=mean)
 
 
 def _earlier_outputs(record: Path) -> list[Path]:

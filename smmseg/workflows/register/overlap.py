@@ -7,6 +7,9 @@ import numpy as np
 from smmseg.geometry import Geometry
 from smmseg.image import Array
 from smmseg.transforms import Transform
+from smmseg.transforms.windows import indices_of, shared_points
+
+BETWEEN = 0.5  # In pixels: how much more a bend may be between the points that measure it.
 
 
 def common_box(
@@ -36,9 +39,22 @@ def common_box(
 
 
 def _sides(reference: Geometry, grid: Geometry, transform: Transform) -> Array:
-    """Return rows (n, d) such that n·x + d < 0 wherever reference index x falls in the grid."""
+    """Return rows (n, d) such that reference index x falls in the grid wherever n·x + d < 0."""
     to_index = np.linalg.solve(grid.index_to_point, transform.matrix @ reference.index_to_point)
-    lower, upper = -to_index[:-1], to_index[:-1]
-    lower[:, -1] -= 0.5
-    upper[:, -1] -= np.array(grid.shape) - 0.5
-    return np.concatenate([lower, upper])
+    to_index *= np.sign(to_index[-1] @ [*np.divide(reference.shape, 2), 1])
+    lowest, highest = np.full(len(grid.shape), -0.5), np.array(grid.shape) - 0.5
+    if not transform.is_matrix:
+        inward, outward = _bend(reference, grid, transform)
+        lowest, highest = lowest + inward, highest - outward
+    lower = lowest[:, None] * to_index[-1] - to_index[:-1]
+    return np.concatenate([lower, to_index[:-1] - highest[:, None] * to_index[-1]])
+
+
+def _bend(reference: Geometry, grid: Geometry, transform: Transform) -> tuple[Array, Array]:
+    """Return how far the transform strays from its matrix, down and up each axis of the grid."""
+    points = shared_points(Transform(transform.matrix), reference, grid)
+    bent, straight = (
+        indices_of(t.map(points), grid) for t in (transform, Transform(transform.matrix))
+    )
+    gaps = np.nan_to_num(bent - straight)
+    return BETWEEN - gaps.min(axis=1, initial=0), BETWEEN + gaps.max(axis=1, initial=0)

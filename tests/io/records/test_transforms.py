@@ -92,7 +92,7 @@ def test_any_edit_gives_a_usable_file_or_one_line(path, data):
             assert "\n" not in str(error)
         else:
             for entry in stored.images:
-                assert np.isfinite(entry.transform.inverse().matrix).all()
+                assert np.isfinite(np.linalg.inv(entry.matrix)).all()
                 assert entry.grid is None or len(stored.geometry(entry).shape) == 2
 
 
@@ -113,7 +113,7 @@ def test_other_editors_and_later_fields_change_nothing(path, encoding):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ('"format": 1', '"format": 2', "its format is 2"),
+        ('"format": 1', '"format": 3', "its format is 3"),
         ('"matrix"', '"affine"', r"missing required field `matrix` - at `\$.images\[0\]`"),
         ("[[1.0, 0.0, 2.0]", "[[0.0, 0.0, 2.0]", r"no inverse - at `\$.images\[1\]`"),
         ("[[1.0, 0.0, 2.0]", "[[1.0, 0.0, NaN]", "finite"),

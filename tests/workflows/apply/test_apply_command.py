@@ -61,7 +61,7 @@ def test_a_volume_may_be_on_any_grid_in_the_same_world(smmseg, scans, head):
     assert np.mean((moved.get_fdata() == expected)[6:-6, 6:-6, 6:-6]) > 0.9
 
     Path("labels.nii.gz").rename("t2.nii.gz")
-    assert smmseg("apply", STORED, "t2.nii.gz").refused("t2.nii.gz is on another grid")
+    assert smmseg("apply", STORED, "t2.nii.gz").refused("is not the t2.nii.gz that was")
 
 
 def test_each_frame_of_a_second_file_follows_its_own_transform(smmseg, trio):
@@ -102,7 +102,7 @@ def test_a_shell_loop_loses_nothing(smmseg, trio):
     [
         ([STORED, "small.tif"], "say with --as whose transform to use: a.tif, b.tif, c.tif"),
         ([STORED, "small.tif", "--as", "b.tif"], "small.tif is on another grid"),
-        ([STORED, "b.tif", "--labels"], "not a label map"),
+        ([STORED, "b.tif", "--labels", "--interpolation", "cubic"], "would invent labels"),
         ([STORED, "b.tif", "-o", "b.tif"], "is an input"),
         ([STORED, "b.tif", "-o", "b.png"], "PNG cannot hold float32"),
         (["b.tif", STORED], "b.tif: not valid JSON"),

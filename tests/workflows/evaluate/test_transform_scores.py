@@ -7,7 +7,8 @@ import tifffile
 from pytest import approx
 
 from smmseg.geometry import Geometry
-from smmseg.metrics.displacement import displacement, offset
+from smmseg.metrics.displacement import displacement, offsets
+from smmseg.transforms import Transform
 
 
 def shift(*by):
@@ -45,7 +46,7 @@ def test_err_is_the_mean_over_the_pixels(shape):
     off = np.linalg.norm(np.linalg.inv(estimate) @ truth @ points - points, axis=0)
     assert displacement(estimate, truth, grid).err == approx(off.mean(), rel=1e-5)
     moved = np.linalg.norm(truth @ points - points, axis=0)
-    assert offset(truth, grid) == approx(moved.mean(), rel=1e-3)
+    assert offsets([Transform(truth)], grid) == approx([moved.mean()], rel=0.01)
 
 
 def test_in_world_space_err_is_in_millimetres_and_failure_in_voxels():
