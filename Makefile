@@ -27,7 +27,7 @@ format: $(VENV)/tools
 
 oldest:  ## Test with each dependency at its lower bound
 	$(PYTHON) -m venv --clear $(OLDEST)
-	sed -nE 's/^(    |dask = .)"([A-Za-z.]+)[^>]*>=([0-9.]+).*/\2==\3/p' pyproject.toml > $(OLDEST)/pins
+	sed -nE 's/^(    |dask = .)"([A-Za-z0-9.]+)[^>]*>=([0-9.]+).*/\2==\3/p' pyproject.toml > $(OLDEST)/pins
 	$(OLDEST)/bin/python -m pip install --quiet --constraint $(OLDEST)/pins --editable '.[test]'
 	$(OLDEST)/bin/pytest
 

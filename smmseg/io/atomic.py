@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from smmseg.errors import OutputError
-from smmseg.io.names import is_store, suffix
+from smmseg.io.formats.zarr import is_our_store
 
+NOT_REPLACEABLE = "is not a regular file, nor a Zarr store that smmseg wrote"
 # What GDAL and QGIS keep beside a file, and would go on showing in place of a new one's content.
 _CACHES = (".aux.xml", ".ovr", ".msk", ".msk.ovr")
 
@@ -26,7 +27,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     path = Path(path)
     with reporting(path):
         if not is_replaceable(path):
-            raise OutputError(f"{path}: cannot be written, because it is not a regular file")
+            raise OutputError(f"{path}: cannot be written, because it {NOT_REPLACEABLE}")
         path.parent.mkdir(parents=True, exist_ok=True)
         with scratch(path.parent) as partial:
             yield partial
@@ -41,8 +42,8 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 
 def is_replaceable(path: Path) -> bool:
-    """Whether a path is free, or holds what could be one output: a file, or a Zarr store."""
-    return not path.exists() or path.is_file() or (suffix(path) == ".zarr" and is_store(path))
+    """Whether a path is free, or holds what could be one output: a file, or a store of ours."""
+    return not path.exists() or path.is_file() or is_our_store(path)
 
 
 def move_into_place(new: Path, path: Path) -> None:

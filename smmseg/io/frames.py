@@ -40,7 +40,11 @@ def read_frames(
     """
     budget = Budget(bytes_per_pixel, bytes_per_value, series=True, bands=True)
     with naming_the_file(path):
-        source = read_raster(path, budget, labels=labels)
+        return taken_apart(read_raster(path, budget, labels=labels))
+
+
+def taken_apart(source: Raster) -> Frames:
+    """Return the frames of a file that has been read, or else its pages or bands."""
     kind, grid = _kind(source), source.geometry
     series = source
     if kind == "band":

@@ -14,9 +14,6 @@ def suffix(path: AnyPath) -> str:
 def stem(path: AnyPath) -> str:
     """Return the file name without its suffix, counting ".nii.gz" as one."""
     path = Path(path)
+    if path.name in ("", ".."):  # The working folder, or one above it.
+        return path.resolve().name
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
-
-
-def is_store(path: Path) -> bool:
-    """Whether it is the folder of a Zarr group or array, in version 2 or 3."""
-    return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))

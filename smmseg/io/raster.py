@@ -173,6 +173,15 @@ class Raster:
         return flipped.rearranged(lambda array: array.swapaxes(-1, -2), geometry)
 
 
+def stored_indices(orientation: int, shape: tuple[int, ...]) -> Array:
+    """Return the matrix from the (row, column) of an upright picture to those in its file."""
+    rows, columns, swap = _ORIENTATIONS.get(orientation, (1, 1, False))
+    height, width = shape[::-1] if swap else shape
+    flips = np.diag([rows, columns, 1.0])
+    flips[:2, 2] = (rows < 0) * (height - 1), (columns < 0) * (width - 1)
+    return flips[:, [1, 0, 2]] if swap else flips
+
+
 def stacked(frames: Sequence[Image]) -> Raster:
     """Return images that share a grid as the frames of one raster."""
     everywhere = np.ones(frames[0].geometry.shape, bool)

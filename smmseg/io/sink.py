@@ -12,6 +12,7 @@ from smmseg.errors import InputError
 from smmseg.image import Array, Image
 from smmseg.io.atomic import replacing, reporting, scratch
 from smmseg.io.boxes import bounded, boxes, chunks_for
+from smmseg.io.formats import zarr
 from smmseg.io.names import AnyPath, suffix
 from smmseg.io.raster import Layout, Raster
 from smmseg.io.spool import Spool
@@ -80,9 +81,16 @@ def create_image(path: AnyPath, layout: Layout, *, labels: bool = False) -> Iter
     path = Path(path)
     if np.dtype(layout.dtype) == bool:
         layout = replace(layout, dtype=np.uint8)
-    codec = format_for(path, layout, labels).codec
-    with replacing(path) as partial, scratch(partial.absolute().parent) as folder:
-        folder.mkdir()
-        spool = Spool(folder, layout)
-        yield Sink(path, layout, labels, spool)
-        codec.write(partial, suffix(path), spool, labels=labels)
+    format = format_for(path, layout, labels)
+    with replacing(path) as partial:
+        if format is zarr.FORMAT:
+            from smmseg.io.formats.zarr.writing import creating
+
+            with creating(partial.absolute(), layout, labels=labels) as store:
+                yield Sink(path, layout, labels, store)
+            return
+        with scratch(partial.absolute().parent) as folder:
+            folder.mkdir()
+            spool = Spool(folder, layout)
+            yield Sink(path, layout, labels, spool)
+            format.codec.write(partial, suffix(path), spool, labels=labels)

@@ -46,6 +46,7 @@ FILES = {
     "mask page": ours("a.tif", VALUES[0, 0]),
     "map": ours("a.tif", VALUES[0, 0], placement=UTM),
     "NIfTI": ours("a.nii", VALUES[0, :2].astype("f4"), world=np.diag([2.0, 3, 4, 1])),
+    "Zarr": ours("a.zarr", VALUES[0, :2].astype("f4")),
     "PNG": lambda: PIL.Image.fromarray(RGB).save("a.png"),
 }
 
@@ -53,6 +54,10 @@ FILES = {
 @pytest.fixture(autouse=True)
 def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+def content(path):
+    return path.read_bytes() if path.is_file() else [*map(content, sorted(path.iterdir()))]
 
 
 def assert_same(found, expected):
@@ -128,7 +133,7 @@ def test_blocks_in_any_order_give_the_same_bytes(kind, tiled, tmp_path, monkeypa
                 pickle.loads(pickle.dumps(sink)).write(
                     tile.own, source.read(tile.own, frame), frame
                 )
-    assert blocks.read_bytes() == whole.read_bytes()
+    assert content(blocks) == content(whole)
     assert_same(io.read_series(blocks).images[-1], series.images[-1])
     assert set(tmp_path.iterdir()) == {path, whole, blocks}
 

@@ -133,7 +133,7 @@ def test_a_kill_leaves_nothing_that_looks_like_a_result(tmp_path):
     assert [(path.name[0], is_image_name(path)) for path in tmp_path.iterdir()] == [(".", False)]
 
 
-@pytest.mark.parametrize("suffix", [".png", ".pgm", ".tif", ".nii", ".nii.gz"])
+@pytest.mark.parametrize("suffix", [".png", ".pgm", ".tif", ".nii", ".nii.gz", ".zarr"])
 def test_a_full_disk_leaves_no_file(tmp_path, suffix):
     resource = pytest.importorskip("resource")
     noise = Image.from_array(np.random.default_rng(0).integers(0, 256, (300, 300), "u1"))

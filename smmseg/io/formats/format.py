@@ -40,6 +40,7 @@ class Format:
         picture_types: For a format of one grey or RGB picture, the data types that it holds.
         lossy: Whether it may change the values.
         files: Given one file of an image, returns all of them, with the header first.
+        claims: Whether a path that is not a file, such as a folder, is an image in this format.
     """
 
     name: str
@@ -50,6 +51,7 @@ class Format:
     picture_types: tuple[str, ...] | None = None
     lossy: bool = False
     files: Callable[[Path], list[Path]] = lambda path: [path]
+    claims: Callable[[Path], bool] = lambda path: False
 
     @property
     def codec(self) -> Codec:

@@ -1,28 +1,46 @@
 """The list of formats, and which of them a file or a name belongs to."""
 
+import os
 from pathlib import Path
 
 from smmseg.errors import InputError
 from smmseg.geometry import Geometry
 from smmseg.image import Image
-from smmseg.io.formats import maps, nifti, pictures, tiff
+from smmseg.io.formats import dicom, maps, metaimage, nifti, nrrd, pictures, tiff, zarr
 from smmseg.io.formats.format import Format
 from smmseg.io.names import AnyPath, suffix
 from smmseg.io.raster import Raster
 
-FORMATS = (*pictures.FORMATS, tiff.FORMAT, *maps.FORMATS, nifti.FORMAT)
+FORMATS = (
+    *pictures.FORMATS,
+    tiff.FORMAT,
+    *maps.FORMATS,
+    dicom.FORMAT,
+    nifti.FORMAT,
+    nifti.MGH,
+    nrrd.FORMAT,
+    metaimage.FORMAT,
+    zarr.FORMAT,
+)
 
-Header = nifti.NiftiHeader | tiff.TiffHeader | maps.MapHeader
+Header = nifti.NiftiHeader | tiff.TiffHeader | maps.MapHeader | zarr.ZarrHeader
 """Headers are plain data: msgspec writes one as JSON and reads it back."""
 
 
 def identify(path: Path) -> Format:
-    """Return the format that a file's first bytes announce, whatever its name."""
-    header, *_ = files = source_files(path)
+    """Return the format that a file's first bytes announce, whatever its name, or a folder's."""
+    if claimed := _claiming(path):
+        return claimed
+    if path.is_dir():
+        if several := [each for each in dicom.grouped(path) if dicom.FORMAT.claims(each)]:
+            names = ", ".join(map(str, sorted(several)[:8])) + ", ..." * (len(several) > 8)
+            raise InputError(f"it holds several DICOM series; name one of {names}")
+        raise InputError("a directory, but neither a DICOM series nor a Zarr store")
     path.stat()
+    header, *_ = files = source_files(path)
     for file in files:
         if not file.exists():
-            raise InputError(f"{file.name}, the other half of this pair of files, is missing")
+            raise InputError(f"{file.name}, which holds a part of it, is missing")
     with header.open("rb") as stream:
         start = stream.read(256)
     if not start:
@@ -40,14 +58,32 @@ def is_image_name(path: AnyPath) -> bool:
 
 
 def is_image(path: AnyPath) -> bool:
-    """Whether a path is meant as one image."""
-    return is_image_name(path) and not Path(path).is_dir()
+    """Whether a path is one image: a file named as one, DICOM, or a Zarr store.
+
+    A folder of one DICOM series is an image unless most of the images in it are something else.
+    """
+    path = Path(path)
+    if not path.is_dir():
+        return is_image_name(path) or dicom.is_dicom(path) or dicom.FORMAT.claims(path)
+    if _claiming(path) is dicom.FORMAT:
+        own = set(dicom.FORMAT.files(path))
+        others = [file for file in path.rglob("[!.]*") if file not in own and file.is_file()]
+        named = sum(is_image_name(file) for file in others if file.parent == path)
+        return named < len(own) and not any(map(dicom.is_dicom, others))
+    return zarr.FORMAT.claims(path)
 
 
 def source_files(path: AnyPath) -> list[Path]:
-    """Return the files that hold an image: itself, or the .hdr and then the .img of a pair."""
+    """Return the paths that hold an image. The first stands for it: itself, or a pair's .hdr."""
     named = (format for format in FORMATS if suffix(path) in format.read_only)
-    return next((format.files(Path(path)) for format in named), [Path(path)])
+    format = _claiming(Path(path)) or next(named, None)
+    return format.files(Path(path)) if format else [Path(path)]
+
+
+def _claiming(path: Path) -> Format | None:
+    if os.path.isfile(path):
+        return None
+    return next((format for format in FORMATS if format.claims(path)), None)
 
 
 def float_suffix(geometry: Geometry) -> str:

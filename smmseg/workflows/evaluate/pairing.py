@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from smmseg.io import is_image_name, source_files, stem
+from smmseg.io import is_image, source_files, stem
 from smmseg.io.names import suffix
 from smmseg.io.records.reports import Report
-from smmseg.workflows.paths.finding import files_under
+from smmseg.workflows.paths.finding import files_under, is_folder_of_images
 from smmseg.workflows.paths.names import OUTPUT_KINDS, TRUTH_ROLES, is_selected, roles, subject
 from smmseg.workflows.paths.reports import earlier_report
 
@@ -78,9 +78,9 @@ def _label_files(root: Path) -> list[Path]:
     """Return the files that may hold labels, an Analyze pair only once."""
     return [
         path
-        for path in (files_under(root) if root.is_dir() else [root])
+        for path in (files_under(root) if is_folder_of_images(root) else [root])
         if not path.name.startswith(".")
-        and (_is_annotation(path) or (is_image_name(path) and source_files(path)[0] == path))
+        and (_is_annotation(path) or (is_image(path) and source_files(path)[0] == path))
     ]
 
 

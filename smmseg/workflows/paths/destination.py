@@ -10,14 +10,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from smmseg.errors import OutputError
-from smmseg.io.atomic import check_writable
+from smmseg.io.atomic import (
+    NOT_REPLACEABLE,
+    check_writable,
+    is_replaceable,
+    move_into_place,
+    remove,
+)
 from smmseg.io.formats.registry import is_image_name
+from smmseg.io.formats.zarr import is_store
 from smmseg.io.names import suffix
 from smmseg.io.records.reports import Origin, read_record
 
-_OTHER_FORMATS = re.compile(
-    r"\.(nrrd|nhdr|mh[ad]|mg[hz]|mnc|dcm|np[yz]|mat|h5|hdf5|zarr|vt[ik]|jp2)"
-)
+_OTHER_FORMATS = re.compile(r"\.(mnc|np[yz]|mat|h5|hdf5|vt[ik])")
 
 
 @dataclass(frozen=True)
@@ -68,16 +73,17 @@ class Destination:
             except OutputError as error:
                 raise OutputError(str(error).replace(stage, str(folder))) from None
             for path in reversed(self.outputs):  # The record goes first.
-                Path(stage, path.name).replace(path)
+                move_into_place(Path(stage, path.name), path)
 
     def discard(self, earlier: Sequence[Path]) -> None:
         """Remove an earlier run's outputs, but for those that this job reads or will replace."""
         for path in set(earlier) - set(self.files):
-            if path.is_file() and not self._is_input(path):
-                path.unlink()
+            if path.exists() and is_replaceable(path) and not self._is_input(path):
+                remove(path)
 
     def _is_input(self, path: Path) -> bool:
-        return file_id(path) in self._input_ids
+        inside = path.rglob("*") if path.is_dir() else ()
+        return any(file_id(each) in self._input_ids for each in (path, *inside))
 
     @cached_property
     def _input_ids(self) -> set[tuple[int, int]]:
@@ -86,8 +92,8 @@ class Destination:
     def _check_replaceable(self) -> None:
         existing = [path for path in self.outputs if path.exists()]
         for path in existing:
-            if not path.is_file():
-                raise OutputError(f"{path}: is not a regular file; choose another output with -o")
+            if not is_replaceable(path):
+                raise OutputError(f"{path}: {NOT_REPLACEABLE}; choose another output with -o")
             if self._is_input(path):
                 raise OutputError(f"{path}: is an input; choose another output with -o")
         if existing and self.record and not self.overwrite:
@@ -103,7 +109,7 @@ class Destination:
 def names_a_file(output: Path) -> bool:
     """Return whether `-o` is meant as an image, in whatever format, rather than as a folder."""
     meant = is_image_name(output) or _OTHER_FORMATS.fullmatch(suffix(output).removesuffix(".gz"))
-    return bool(meant) and not output.is_dir()
+    return is_store(output) or (bool(meant) and not output.is_dir())
 
 
 def identity(paths: Sequence[Path]) -> list[str]:

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from smmseg.io import is_image_name, source_files, stem
+from smmseg.io import is_image, source_files, stem
+from smmseg.io.formats import dicom
 from smmseg.workflows.paths.names import (
     MASK_ROLES,
     OUTPUT_KINDS,
@@ -65,23 +66,31 @@ def find_images(inputs: Sequence[Path], pattern: str | None, beside: Sequence[st
     return Found(_prefixes({p: folders[p] for p in candidates if not reasons[p]}), skipped)
 
 
+def is_folder_of_images(path: Path) -> bool:
+    """Return whether a path is a folder to search, rather than one image."""
+    return path.is_dir() and not is_image(path)
+
+
 def files_under(folder: Path) -> Iterator[Path]:
-    """Yield the files in a folder and its subfolders in order, leaving hidden folders out."""
+    """Yield the files in a folder and its subfolders in order, leaving hidden folders out.
+
+    A Zarr store or a DICOM series stands in place of its files.
+    """
 
     def visit(here: Path, above: frozenset[Path]) -> Iterator[Path]:
-        for path in sorted(here.iterdir()):
+        for path in sorted(dicom.grouped(here)):
             if not path.is_dir():
                 yield path
             elif not path.name.startswith(".") and path.resolve() not in above:
-                yield from visit(path, above | {path.resolve()})
+                yield from [path] if is_image(path) else visit(path, above | {path.resolve()})
 
     return visit(folder, frozenset([folder.resolve()]))
 
 
 def _output_folders(inputs: Sequence[Path]) -> dict[Path, Path]:
     """Return every file with the subfolder that its results go to."""
-    files = _once(path for path in inputs if not path.is_dir())
-    folders = _once(path for path in inputs if path.is_dir())
+    files = _once(path for path in inputs if not is_folder_of_images(path))
+    folders = _once(filter(is_folder_of_images, inputs))
     if len({path.name for path in files}) < len(files):
         found = dict(zip(files, _apart([path.parent for path in files]), strict=True))
     else:
@@ -106,7 +115,7 @@ def _apart(folders: Sequence[Path]) -> list[Path]:
 def _reason_to_skip(path: Path, named: bool, pattern: str | None) -> str | None:
     if named and not path.exists():
         return None  # A misspelt name is a failure, not a file to skip.
-    if not is_image_name(path) or (path.name.startswith(".") and not named):
+    if not is_image(path) or (path.name.startswith(".") and not named):
         return "not an image"
     name, _, kind = stem(path).rpartition("_")
     if kind in OUTPUT_KINDS:

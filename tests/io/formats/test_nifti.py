@@ -141,3 +141,16 @@ def test_another_space_is_refused_with_both_grids(save, other):
 def test_analyze_has_no_position_to_disagree_with(save):
     mask = read_image(save(nib.AnalyzeImage(VOLUME, AFFINE), "mask.hdr"))
     assert np.array_equal(conform(mask, read_image(save(VOLUME)).geometry).values, [VOLUME])
+
+
+def test_a_text_matrix_beside_analyze_is_not_spms(tmp_path):
+    nib.save(nib.AnalyzeImage(np.ones((4, 5, 6), "u1"), np.diag([2, 3, 4, 1])), tmp_path / "a.hdr")
+    np.savetxt(tmp_path / "a.mat", np.eye(4))
+    assert read_image(tmp_path / "a.hdr").geometry.spacing == (2, 3, 4)
+
+
+def test_free_text_is_not_kept_in_the_header(tmp_path):
+    scan = nib.Nifti1Image(np.ones((4, 5, 6), "u1"), np.eye(4))
+    scan.header["descrip"] = scan.header["db_name"] = scan.header["aux_file"] = b"Doe^Jane"
+    nib.save(scan, tmp_path / "a.nii")
+    assert b"Doe" not in read_image(tmp_path / "a.nii").geometry.header.block

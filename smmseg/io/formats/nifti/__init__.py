@@ -1,4 +1,4 @@
-"""NIfTI-1, NIfTI-2 and Analyze."""
+"""NIfTI-1, NIfTI-2, Analyze and FreeSurfer's MGH, which gzip makes an MGZ."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,10 +17,10 @@ _HEADER_SIZE = rb"\x5c\x01\0\0|\0\0\x01\x5c|\x1c\x02\0\0|\0\0\x02\x1c"
 
 
 class NiftiHeader(Struct, frozen=True, tag="nifti"):
-    """The header of a NIfTI file, or that of an Analyze pair converted to one.
+    """The header of a NIfTI file, or that of another scan converted to one.
 
     Attributes:
-        block: The header as stored, without extensions.
+        block: The header as stored, without extensions or free text.
         placed: Whether the file stated its position. Analyze only has a convention.
     """
 
@@ -62,3 +62,4 @@ FORMAT = Format(
     tuple(_PAIR),
     files=files,
 )
+MGH = Format("MGZ", "nifti.codec", rb"\0\0\0\x01", read_only=(".mgz", ".mgh"))

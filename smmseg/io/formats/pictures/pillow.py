@@ -18,7 +18,7 @@ from smmseg.io.formats.camera import kept_exif
 from smmseg.io.formats.format import scaled_pixels, unturned
 from smmseg.io.formats.maps import has_sidecar
 from smmseg.io.palette import label_colours
-from smmseg.io.raster import Admit, Raster, Regions, whole
+from smmseg.io.raster import Admit, Raster, Regions, stored_indices, whole
 from smmseg.metadata import Metadata
 
 _ORIENTATION = 274
@@ -128,12 +128,13 @@ def _needs_libpng(pixels: Array) -> bool:
 
 
 def itk_space(path: Path, format: str, geometry: Geometry) -> Array:
-    """Return the matrix from array indices to ITK's points, which follow a JPEG's density."""
-    if format != "JPEG":
-        return scaled_pixels(geometry)
-    from PIL.JpegImagePlugin import JpegImageFile
+    """Return the matrix from array indices to ITK's points.
 
-    with JpegImageFile(path) as picture:
+    They follow a JPEG's density, and ignore the orientation in EXIF.
+    """
+    with _opened(path, format) as picture:
         unit = _JFIF_MILLIMETRES.get(picture.info.get("jfif_unit", 0))
         density = picture.info.get("jfif_density", ())
-    return scaled_pixels(geometry, *(unit / dots if unit and dots else 1 for dots in density))
+        orientation = 1 if has_sidecar(path) else _exif(picture).get(_ORIENTATION, 1)
+    points = scaled_pixels(geometry, *(unit / dots if unit and dots else 1 for dots in density))
+    return points @ stored_indices(orientation, geometry.shape)

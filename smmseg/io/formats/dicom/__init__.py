@@ -1,0 +1,68 @@
+"""DICOM: one file, a folder of one series, or `folder/series_N` in a folder of several."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from smmseg.io.formats.dicom.converter import Series, list_series
+from smmseg.io.formats.format import Format
+
+_PREFIX = "series_"
+# After a preamble of 128 bytes or, in files from before 1993, with the first tags of group 8.
+_SIGNATURE = rb".{128}DICM|\x08\0[\0\x05\x08]\0(UL|CS|[\x02-\x40]\0\0\0)"
+
+
+def is_dicom(path: Path) -> bool:
+    """Whether a file starts as DICOM does. Scanners give theirs any name."""
+    with suppress(OSError):
+        if os.path.isfile(path) and not path.name.startswith(".") and path.name != "DICOMDIR":
+            with path.open("rb") as file:
+                return bool(re.match(_SIGNATURE, file.read(132), re.DOTALL))
+    return False
+
+
+def series_at(path: Path) -> Series | None:
+    """Return the series that a folder, or a name in one, stands for."""
+    if path.is_dir():
+        found = _series_in(path)
+        return found[0] if len(found) == 1 else None
+    if not (path.name.startswith(_PREFIX) and path.parent.is_dir()):
+        return None
+    return next(
+        (each for each in _series_in(path.parent) if _PREFIX + each.name == path.name), None
+    )
+
+
+def grouped(folder: Path) -> list[Path]:
+    """Return what is in a folder, with each DICOM series as one path in place of its files."""
+    series, own = _series_in(folder), set(_files_in(folder))
+    if len(series) in (0, len(own)):  # Single pictures keep their own names.
+        return list(folder.iterdir())
+    others = [path for path in folder.iterdir() if path not in own]
+    return others + [folder / (_PREFIX + each.name) for each in series]
+
+
+def _series_in(folder: Path) -> tuple[Series, ...]:
+    files = tuple(_files_in(folder.absolute()))
+    states = tuple((status.st_size, status.st_mtime_ns) for status in map(Path.stat, files))
+    return list_series(files, states) if files else ()
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(filter(is_dicom, folder.iterdir()))
+
+
+def _files(path: Path) -> list[Path]:
+    series = series_at(path)
+    return [path, *_files_in(path if path.is_dir() else path.parent)] if series else [path]
+
+
+FORMAT = Format(
+    "DICOM",
+    "dicom.codec",
+    _SIGNATURE,
+    read_only=(".dcm", ".dicom", ".ima"),
+    files=_files,
+    claims=lambda path: series_at(path) is not None,
+)

@@ -1,0 +1,70 @@
+"""Read DICOM as its NIfTI conversion."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from smmseg.errors import InputError
+from smmseg.geometry import Geometry
+from smmseg.image import Array
+from smmseg.io.formats.dicom import series_at
+from smmseg.io.formats.dicom.converter import convert
+from smmseg.io.formats.dicom.truncation import cut_short
+from smmseg.io.formats.format import scaled_pixels
+from smmseg.io.formats.nifti import codec as nifti
+from smmseg.io.raster import TRUNCATED, Admit, Raster
+
+_CORRECTED = ("_Tilt_Eq_1", "_Eq_1", "_Tilt_1", "")  # For a tilted gantry, and uneven spacing.
+
+
+def read(path: Path, format: str, admit: Admit, *, labels: bool) -> Raster:
+    """Read a file alone, or a series. A picture with no place in the patient is read upright."""
+    series = series_at(path)
+    with TemporaryDirectory() as folder:
+        if series:
+            if cut := cut_short(series.files[0].parent):
+                raise InputError(f"{cut.name}: {TRUNCATED}")
+            _check(*series.convert(folder))
+        else:
+            _check(*convert(path, folder, "-s", "y"))
+        raster = nifti.read(
+            _chosen(Path(folder), series.stem if series else None), format, admit, labels=labels
+        )
+    geometry = raster.geometry
+    if geometry.shape == (1, 1):
+        raise InputError("a DICOM file without pixels that dcm2niix can read")
+    if len(geometry.shape) == 3 or (geometry.placement and geometry.placement.stated):
+        return raster
+    unit = None if set(geometry.spacing) == {1} else geometry.unit
+    return replace(raster, geometry=Geometry(geometry.shape, geometry.spacing, unit)).upright(8)
+
+
+def _check(succeeded: bool, log: str) -> None:
+    if "missing images" in log.lower():
+        raise InputError("some of its slices are missing; copy or export the series again")
+    if succeeded:
+        return
+    if cut := re.search(r"not large enough to store image data: (.*)", log):
+        raise InputError(f"{Path(cut[1].strip()).name}: {TRUNCATED}")
+    said = [line for line in log.splitlines() if line.startswith(("Error", "Unsupported"))]
+    cause = said[-1].removeprefix("Error: ") if said else "no reason given"
+    raise InputError(
+        f"dcm2niix cannot convert it; it is truncated or of a rare kind ({cause:.120})"
+    )
+
+
+def _chosen(folder: Path, stem: str | None) -> Path:
+    """Return the image among the files that dcm2niix wrote, which include overlays and variants."""
+    stems = sorted((file.stem for file in folder.glob("*.nii")), key=len)
+    if not stems:
+        raise InputError("a DICOM file without pixels that dcm2niix can read")
+    stem = stem if stem in stems else stems[0]
+    return next(folder / f"{stem}{end}.nii" for end in _CORRECTED if f"{stem}{end}" in stems)
+
+
+def itk_space(path: Path, format: str, geometry: Geometry) -> Array:
+    """Return the matrix from array indices to ITK's points, which are in LPS."""
+    if geometry.header is None:
+        return scaled_pixels(geometry, *reversed(geometry.spacing))
+    return nifti.itk_space(path, format, geometry)
