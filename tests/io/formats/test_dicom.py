@@ -111,6 +111,15 @@ def test_a_report_beside_the_slices_is_no_fault():
     assert io.read_image("scan").geometry.shape == (32, 24, 5)
 
 
+def test_a_truncated_series_among_others_fails_aloud():
+    series("mixed", 3)
+    file = series("mixed", 4)[0]
+    file.write_bytes(file.read_bytes()[:-9])
+    _, cut = find_images([Path("mixed")], None, []).images
+    with pytest.raises(InputError, match=f"{file.name}: the file is truncated"):
+        io.read_image(cut)
+
+
 def test_unrelated_pictures_keep_their_names():
     files = [series("rays", number, depths=[0])[0] for number in (1, 2)]
     assert list(find_images([Path("rays")], None, []).images) == files

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 # Ignore the user's defaults, write no sidecar, stay in the folder, and name files by series number.
 _OPTIONS = ("-g", "i", "-b", "n", "-d", "0", "-f", "%s")
+_LIST = "-1"  # In place of a key, it makes dcm2niix list them all.
 _LISTED = re.compile(r"^\t([\d.]+)\t.*[/\\](\S+)\s*$", re.MULTILINE)
 _STUDY_TIME = re.compile(rb"(\x08\0\x30\0(?:TM.\0|.\0\0\0))(\d[\d.]*)", re.DOTALL)
 
@@ -56,15 +57,21 @@ def list_series(files: tuple[Path, ...], state: object) -> tuple[Series, ...]:
     """Return the series among a folder's files. `state` is anything that changes when they do."""
     for stamped in (False, True):
         with _folder(files, stamped) as folder, TemporaryDirectory() as nowhere:
-            _, log = convert(folder, nowhere, "-n", "-1")
+            succeeded, log = convert(folder, nowhere, "-n", _LIST)
         if "not stacked: Study Date/Time" not in log:
             break
     # The parts of a series that cannot be stacked are written as 7, 7a, 7b...
     stacks = Counter(_LISTED.findall(log))
-    found = [(k, stem + end) for (k, stem), n in stacks.items() for end in ("", *ascii_lowercase)[:n]]
+    found = [
+        (k, stem + end) for (k, stem), n in stacks.items() for end in ("", *ascii_lowercase)[:n]
+    ]
+    if not succeeded and "No valid DICOM" not in log:  # What it fails on, it does not list.
+        found.append((_LIST, "unreadable"))
     uses = Counter(stem for _, stem in found)
     return tuple(
-        Series(files, key, stem, stem if uses[stem] == 1 else f"{stem}_{key.split('.')[0]}", stamped)
+        Series(
+            files, key, stem, stem if uses[stem] == 1 else f"{stem}_{key.split('.')[0]}", stamped
+        )
         for key, stem in found
     )
 
@@ -77,6 +84,8 @@ def _folder(files: Sequence[Path], stamped: bool) -> Iterator[Path]:
         return
     with TemporaryDirectory() as copies:
         for file in files:
-            alike = _STUDY_TIME.sub(lambda m: m[1] + re.sub(rb"\d", b"0", m[2]), file.read_bytes(), 1)
+            alike = _STUDY_TIME.sub(
+                lambda m: m[1] + re.sub(rb"\d", b"0", m[2]), file.read_bytes(), 1
+            )
             Path(copies, file.name).write_bytes(alike)
         yield Path(copies)
