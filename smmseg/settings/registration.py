@@ -18,6 +18,14 @@ class RegisterSettings(Settings):
         "clearly beat.",
         group="Model",
     )
+    stiffness: float | Literal["auto"] = setting(
+        "auto",
+        "With the deformable model, the size of the smallest detail that a warp follows: in "
+        "millimetres if the pixel size is known in them, otherwise in pixels. auto takes it from "
+        "the images.",
+        group="Model",
+        between=(0.01, 1e6),
+    )
     method: Literal["scgmm", "gmm", "nmi"] = setting(
         "scgmm", "The spatially constrained mixture, or one of its baselines.", group="Model"
     )

@@ -31,10 +31,10 @@ def interpolated(values: Array, indices: Array, slopes: bool = False) -> list[Ar
 
     def blend(axis: int, offset: int) -> list[Array]:
         if axis == len(shape):
-            corner = np.empty((len(table), len(first)), np.float32)
+            corner = np.empty((len(table), len(first)), table.dtype)
             for row, taken in zip(table, corner, strict=True):
                 row[offset:].take(first, out=taken, mode="wrap")
-            return [corner]
+            return [corner.astype(np.float32, copy=False)]
         lows, highs = blend(axis + 1, offset), blend(axis + 1, offset + strides[axis])
         slope = [(highs[0] - lows[0]) * (inside[axis] == indices[axis])] if slopes else []
         for low, high in zip(lows, highs, strict=True):
@@ -74,6 +74,13 @@ def least_determinants(field: Array) -> Array:
     return least
 
 
+def cofactors(columns: list[Array]) -> list[Array]:
+    """Return the derivative of the determinant by each column, all of shape (dims, ...)."""
+    if len(columns) == 2:
+        return [_normal(columns[1]), -_normal(columns[0])]
+    return [_normal(columns[axis - 2], columns[axis - 1]) for axis in range(3)]
+
+
 def _blocks(points: Array) -> list[Array]:
     return np.array_split(points, points.shape[1] // BLOCK + 1, axis=1)
 
@@ -104,10 +111,7 @@ def _solved(field: Array, targets: Array) -> Array:
 
 def _divided(columns: list[Array], vectors: Array) -> Array:
     """Return J⁻¹ v by Cramer's rule, which for many small systems is far quicker than LAPACK."""
-    if len(columns) == 2:
-        rows = np.array([_normal(columns[1]), -_normal(columns[0])])
-    else:
-        rows = np.array([_normal(columns[axis - 2], columns[axis - 1]) for axis in range(3)])
+    rows = np.array(cofactors(columns))
     determinants = np.einsum("cn,cn->n", rows[0], columns[0])
     return np.asarray(np.einsum("rcn,cn->rn", rows, vectors) / np.maximum(determinants, 1e-6))
 
