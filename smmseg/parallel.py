@@ -8,6 +8,8 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
+from smmseg.cgroups import core_quotas
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Progress = Callable[[int, int], None]
@@ -17,10 +19,9 @@ _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 
 
 def available_cores() -> int:
-    """Return the number of cores that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Return the number of cores that this process may run on, and has the quota to keep busy."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *_quotas()])
 
 
 @contextmanager
@@ -54,6 +55,11 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
     except RuntimeError as error:  # No room for a thread's stack, as under `ulimit -v`.
         raise MemoryError from error
     return list(results)
+
+
+@cache
+def _quotas() -> tuple[int, ...]:
+    return tuple(core_quotas())
 
 
 @cache

@@ -1,14 +1,13 @@
 """The largest images that are read, and whether a job fits in memory."""
 
 import sys
-from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from smmseg.cgroups import memory_left
 from smmseg.errors import InputError, LimitError
 
 MAX_PIXELS = 2**30
@@ -17,7 +16,6 @@ MAX_FRAMES = 100_000
 
 _DECODING_COPIES = 3  # The pixels, a decoder's buffer and a conversion.
 _NEGLIGIBLE_BYTES = 2**25
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 @dataclass(frozen=True)
@@ -73,18 +71,14 @@ def require_memory(needed: float, subject: str) -> None:
 
 
 def free_memory() -> int:
-    """Return the bytes that this process can still take, under `ulimit -v` and in a container."""
+    """Return the bytes that this process can still take, under `ulimit -v` and its cgroups."""
     import psutil
 
-    used = psutil.Process().memory_info()
-    room = [psutil.virtual_memory().available]
+    room = [psutil.virtual_memory().available, *memory_left()]
     if sys.platform == "linux":
         import resource
 
         address_space, _ = resource.getrlimit(resource.RLIMIT_AS)
         if address_space != resource.RLIM_INFINITY:
-            room.append(address_space - used.vms)
-        for limit in _CGROUP_LIMITS:
-            with suppress(OSError, ValueError):  # No such cgroup, or "max".
-                room.append(int(Path(limit).read_bytes()) - used.rss)
+            room.append(address_space - psutil.Process().memory_info().vms)
     return max(0, int(min(room)))

@@ -87,14 +87,9 @@ class Contingency:
         if np.bincount(self.rows[largest]).max() == 1:  # No two true labels compete.
             return largest
 
-        from scipy import sparse
-        from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+        from smmseg.metrics.matching import heaviest_matching
 
-        # Each true label also has a partner of its own, worth no pixels, so that all are matched.
-        overlaps = sparse.coo_matrix((self.counts + 1, (self.columns, self.rows)))
-        graph = sparse.hstack([overlaps, sparse.identity(len(self.true_labels))], format="csr")
-        _, partners = min_weight_full_bipartite_matching(graph, maximize=True)
-        return np.flatnonzero(partners[self.columns] == self.rows)
+        return heaviest_matching(self.rows, self.columns, self.counts)
 
 
 def _numbered(values: Array) -> tuple[Array, Array]:

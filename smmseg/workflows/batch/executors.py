@@ -21,6 +21,8 @@ Result = TypeVar("Result")
 Opener = Callable[[], AbstractContextManager[futures.Executor]]
 
 _DASK_WINDOW = 4096  # Enough to keep a cluster busy however it grows.
+_WINDOWS_WORKERS = 61  # The most that a pool of processes can wait on there.
+_LOST = "lost the scheduler; run again with --resume"
 _DIED = "the worker died, perhaps for lack of memory"
 
 
@@ -43,7 +45,8 @@ def run_all(
     if scheduler:
         opener, window, threads = partial(_cluster, scheduler), workers or _DASK_WINDOW, 1
     else:
-        window = max(min(workers or available_cores(), len(jobs)), 1)
+        most = _WINDOWS_WORKERS if sys.platform == "win32" else len(jobs)
+        window = max(min(workers or available_cores(), len(jobs), most), 1)
         opener, threads = partial(_processes, window), max(available_cores() // window, 1)
     tasks = [partial(_limited, threads, function, job) for job in jobs]
 
@@ -69,7 +72,7 @@ def _outcomes(
             while _fill(executor, tasks, waiting, running, window):
                 for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
                     if future.cancelled():
-                        raise SmmsegError("lost the scheduler; run again with --resume")
+                        raise SmmsegError(_LOST)
                     yield running.pop(future), future.exception() or future.result()
 
 
@@ -116,10 +119,17 @@ def _cluster(address: str) -> Iterator[futures.Executor]:
         from distributed import Client
     except ImportError:
         raise SettingsError("--scheduler needs Dask: pip install 'smmseg[dask]'") from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # It logs lost links at length.
+    for name in list(logging.root.manager.loggerDict):  # They log a lost link with its traceback.
+        if name.startswith(("distributed", "tornado")):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client = Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler at {address}: {error}") from None
     with client:
-        yield client.get_executor(pure=False)  # type: ignore[no-untyped-call]
+        try:
+            yield client.get_executor(pure=False)  # type: ignore[no-untyped-call]
+        except Exception:  # Each call to a client that is cut off fails in a way of its own.
+            if client.status == "running":
+                raise
+            raise SmmsegError(_LOST) from None

@@ -23,10 +23,10 @@ def start(tmp_path):
     """Start Python modules in a folder of their own, and end them after the test."""
     processes = []
 
-    def module(*arguments, folder=tmp_path / "cluster"):
+    def module(*arguments, folder=tmp_path / "cluster", **options):
         folder.mkdir(exist_ok=True)
         command = [sys.executable, "-m", *map(str, arguments)]
-        processes.append(subprocess.Popen(command, cwd=folder))
+        processes.append(subprocess.Popen(command, cwd=folder, **options))
         return processes[-1]
 
     yield module
@@ -59,6 +59,20 @@ def test_a_cluster_that_loses_a_worker_writes_what_a_local_run_does(smmseg, nois
     assert not Path("remote/summary.csv").exists()
     assert batch.wait(120) == 0
     assert contents("remote") == contents("local")
+
+
+def test_a_lost_scheduler_gets_one_line(smmseg, noisy, start, tmp_path):
+    card = tmp_path / "scheduler.json"
+    scheduler = start("dask", "scheduler", *LOOPBACK, "--port", 0, "--scheduler-file", card)
+    with distributed.Client(scheduler_file=card) as client:
+        arguments = "segment", noisy("a.png"), "--quiet", "--scheduler", client.scheduler.address
+        batch = start("smmseg", *arguments, folder=tmp_path, stderr=subprocess.PIPE, text=True)
+        wait_for(lambda: client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
+    scheduler.kill()
+    assert batch.communicate(timeout=120)[1].splitlines() == [
+        "error: lost the scheduler; run again with --resume"
+    ]
+    assert batch.returncode == 2
 
 
 def test_a_bad_address_gets_one_line(smmseg, noisy):
