@@ -16,6 +16,7 @@ from smmseg.geometry import Geometry
 from smmseg.image import Array, Image
 from smmseg.io.records.transforms import Entry
 from smmseg.io.records.whole_transforms import has_warp
+from smmseg.parallel import thread_map
 from smmseg.transforms import Transform
 from smmseg.transforms.matrices import mapped
 from smmseg.transforms.sampler import Sampler
@@ -55,7 +56,7 @@ def before_and_after(reference: Pair, pairs: Sequence[Pair], others: int) -> Ima
     columns = 2 if len(views) == 1 and not large else 1
     title = f"Magenta: {reference.entry.short_name}. Green: each image. White: both."
     title += f" {len(pairs)} of {others} are shown." if len(pairs) < others else ""
-    sheet = _sheet(title, [card(pair) for pair in pairs], min(len(pairs), columns))
+    sheet = _sheet(title, thread_map(card, pairs), min(len(pairs), columns))
     return Image.from_array(np.asarray(sheet), channel_axis=-1, colour=True)
 
 

@@ -105,7 +105,7 @@ def check_fill(fill: float | None, dtype: DTypeLike) -> None:
         limits = np.iinfo(dtype.name.replace("bool", "uint8"))
         fits = float(fill).is_integer() and limits.min <= fill <= limits.max
     if not fits:
-        raise SettingsError(f"`fill={fill:g}` is not a value that {dtype.name} pixels can hold")
+        raise SettingsError(f"{dtype.name} pixels cannot hold the fill value {fill:g}")
 
 
 def _geometry(onto: Geometry | Image | Sequence[int]) -> Geometry:
@@ -131,7 +131,7 @@ def _resampled(
             f"onto a {len(onto.shape)}-D grid"
         )
     check_fill(fill, image.values.dtype)
-    to_index = Transform(image.geometry.index_to_point).inverse()
+    to_index = Transform(np.linalg.inv(image.geometry.index_to_point))
     index_map = to_index @ transform @ Transform(onto.index_to_point)
     source = (CubicSampler if interpolation == "cubic" else Sampler)(image.values, image.valid)
     rounded = interpolation != "nearest" and image.values.dtype.kind != "f"

@@ -10,6 +10,7 @@ import numpy as np
 from smmseg import io
 from smmseg.errors import InputError, OutputError, SettingsError
 from smmseg.image import Array
+from smmseg.io.formats.registry import identify
 from smmseg.io.records.points import Points, holds_points, read_points, write_points
 from smmseg.io.records.reports import Origin, write_record
 from smmseg.io.records.transforms import Entry
@@ -115,11 +116,8 @@ def _route(job: ApplyJob, chain: Sequence[Stored], source: Path) -> Route:
 
 
 def _move_image(job: ApplyJob, source: Path, stem: str, route: Route) -> Applied:
-    contents = open_contents(source, labels=bool(job.labels))
-    guessed = job.labels is None and job.interpolation is None and _holds_labels(contents)
-    if guessed:
-        contents = open_contents(source, labels=True)
-    sampling = _sampling(job, contents, route, labels=bool(job.labels or guessed))
+    contents, labels = _open(job, source)
+    sampling = _sampling(job, contents, route, labels=labels)
     contents = _as_registered(contents, source, route.legs[0])
     contents, transforms = route.to_source(contents, source, any_grid=job.like is not None)
 
@@ -133,14 +131,20 @@ def _move_image(job: ApplyJob, source: Path, stem: str, route: Route) -> Applied
     with destination.staging() as stage:
         _note_origin(destination, stage)
         Moving(contents, transforms, route.grid, sampling).write(stage / path.name)
-    return Applied(source, path, route.entries, guessed)
+    return Applied(source, path, route.entries, labels and not (job.labels or job.interpolation))
 
 
-def _holds_labels(contents: Contents) -> bool:
-    layout = contents.layout
-    return bool(layout.metadata.palette) or looks_like_labels(
-        contents.sample, len(layout.geometry.shape)
-    )
+def _open(job: ApplyJob, source: Path) -> tuple[Contents, bool]:
+    """Return a source, as its stored numbers if it is a label map, and whether it is one."""
+    contents = open_contents(source, labels=bool(job.labels))
+    if job.labels is not None or job.interpolation in ("linear", "cubic") or identify(source).lossy:
+        return contents, bool(job.labels)
+    patchy = looks_like_labels(contents.sample, len(contents.geometry.shape))
+    if patchy or contents.layout.colour:
+        numbers = open_contents(source, labels=True)
+        if patchy or numbers.layout.metadata.palette:
+            return numbers, True
+    return contents, False
 
 
 def _sampling(job: ApplyJob, contents: Contents, route: Route, *, labels: bool) -> Sampling:

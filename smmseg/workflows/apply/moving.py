@@ -56,14 +56,16 @@ class Moving:
 
     def part(self, index: int, box: Box) -> Image:
         """Return one image in a box of the grid, reading no more of the file than that needs."""
-        source, onto = self.contents.geometry, self.grid.cropped(box)
-        transform, window = self.transforms[index] @ from_part(self.grid, box), source.whole
-        if box != self.grid.whole or isinstance(self.contents, Streamed):
+        source, onto, transform = self.contents.geometry, self.grid, self.transforms[index]
+        window = source.whole
+        if box != onto.whole or isinstance(self.contents, Streamed):
+            onto, transform = onto.cropped(box), transform @ from_part(onto, box)
             window = box_around(transform.map(lattice(onto)), source, MARGIN)
             transform = from_part(source, window).inverse() @ transform
-        copied = _is_copy(transform, source.cropped(window), onto)
+        image = self.contents.read(index, window)
+        copied = _is_copy(transform, image.geometry, onto)
         return resample(
-            self.contents.read(index, window),
+            image,
             transform,
             onto,
             interpolation="nearest" if copied else self.sampling.interpolation,
@@ -83,7 +85,8 @@ class Moving:
             layout = moved_layout(contents, self.grid)
             shrink = max(1, magnification(self.transforms[0].matrix)) ** len(self.grid.shape)
             pixels = int(BLOCK / shrink) if isinstance(contents, Streamed) else None
-            write_parts(path, layout, self.part, pixels=pixels, labels=self.sampling.labels)
+            labels = self.sampling.labels and layout.channels == 1
+            write_parts(path, layout, self.part, pixels=pixels, labels=labels)
 
 
 def write_parts(

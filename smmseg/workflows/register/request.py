@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -65,7 +66,7 @@ class RegisterJob:
         if self.position_only and self.settings.model in ("projective", "deformable"):
             raise SettingsError(f"a file's position cannot hold a {self.settings.model} transform")
 
-    @property
+    @cached_property
     def record(self) -> Path | None:
         """Where transforms.json goes. A file that is named outright is written alone."""
         return None if names_a_file(self.output) else self.output / RECORD
