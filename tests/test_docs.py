@@ -45,7 +45,7 @@ def examples(language):
 
 
 @pytest.fixture
-def desk(tmp_path, monkeypatch):
+def desk(tmp_path, monkeypatch, on_map):
     """A working folder with the files that the examples name."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
@@ -61,6 +61,13 @@ def desk(tmp_path, monkeypatch):
     frames = [tifffile.imread("red.tif")[shift : shift + 150, :150] for shift in range(4)]
     for name in ("nuclei.tif", "actin.tif", "timelapse.tif"):
         tifffile.imwrite(name, np.array(frames), imagej=True, metadata={"axes": "TYX"})
+    for name in ("flight/IMG_0001_1.tif", "flight/IMG_0001_2.tif", "movies/one.tif"):
+        Path(name).parent.mkdir(exist_ok=True)
+        shutil.copy("timelapse.tif" if "movies" in name else "red.tif", name)
+    for name in ("red", "green", "cells"):
+        Path(f"{name}.csv").write_text("x,y\n30,40\n120,35\n70,110\n")
+    for name, east in (("june", 0), ("july", 20), ("july_20m", 20)):
+        on_map(f"{name}.tif", frames[0], east)
     annotations = Path("BSR/BSDS500/data/groundTruth/val")
     annotations.mkdir(parents=True)
     cell = np.array([[{"Segmentation": read_labels(samples / "colours_truth.png").values[0]}]])

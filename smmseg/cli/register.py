@@ -7,13 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from smmseg.cli.console import listed, progress, say, show, show_table, with_flags
-from smmseg.cli.options import DEFAULT_FOLDER, Overwrite, Quiet, option, with_settings
+from smmseg.cli.batches import run_batch
+from smmseg.cli.console import counted, listed, progress, say, show, show_table, with_flags
+from smmseg.cli.options import DEFAULT_FOLDER, Jobs, Overwrite, Quiet, option, with_settings
+from smmseg.errors import InputError, OutputError, SettingsError
 from smmseg.settings import RegisterSettings
 
 if TYPE_CHECKING:
     from smmseg.io.records.transforms import Entry
+    from smmseg.workflows.batch.runner import Batch
     from smmseg.workflows.register.outcome import Outcome
+    from smmseg.workflows.register.request import RegisterJob
 
 LONGEST_TABLE, EXTREMES = 20, 5  # Of more images, so many of the furthest and of the failed show.
 
@@ -81,6 +85,24 @@ def register(
     itk: Annotated[bool, option("Output", "Also write ITK transform files.", "--itk")] = False,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
+    group_by: Annotated[
+        str | None,
+        option(
+            "Batches",
+            "Register many ensembles, such as those of '{capture}_*.tif'.",
+            metavar="folder|file|PATTERN",
+        ),
+    ] = None,
+    pattern: Annotated[
+        str | None, option("Batches", "Only the images that match, as '*_T?w.*'.", metavar="GLOB")
+    ] = None,
+    resume: Annotated[
+        bool, option("Batches", "Skip what is done with these inputs and settings.", "--resume")
+    ] = False,
+    jobs: Jobs = None,
+    scheduler: Annotated[
+        str | None, option("Batches", "Run on this Dask cluster.", metavar="ADDRESS")
+    ] = None,
     settings: RegisterSettings,
 ) -> None:
     """Align an ensemble of images, all at once.
@@ -92,8 +114,8 @@ def register(
       smmseg register red.tif green.tif blue.tif --merge rgb
       smmseg register t1.nii.gz t2.nii.gz flair.nii.gz -o aligned
       smmseg register timelapse.tif --reference mean --crop
+      smmseg register flight/ --group-by '{capture}_*.tif' --merge bands
     """
-    from smmseg.workflows.register.job import register_files
     from smmseg.workflows.register.request import RegisterJob
 
     job = RegisterJob(
@@ -116,6 +138,31 @@ def register(
         itk=itk,
         overwrite=overwrite,
     )
+    if group_by:
+        run_batch(_batch(job, group_by, pattern, resume, quiet), jobs, scheduler, quiet)
+    elif pattern or resume or scheduler:
+        raise SettingsError("--pattern, --resume and --scheduler are for batches; add --group-by")
+    else:
+        _register_one(job, quiet)
+
+
+def _batch(job: "RegisterJob", by: str, pattern: str | None, resume: bool, quiet: bool) -> "Batch":
+    from smmseg.workflows.register.batch import register_batch
+    from smmseg.workflows.register.groups import find_groups
+
+    if not job.record:
+        raise OutputError(f"{job.output}: a batch writes many files; give -o a folder")
+    groups = find_groups(job, by, pattern)
+    for reason, paths in () if quiet else groups.skipped.items():
+        say(f"Skipped {counted(len(paths), 'file')} ({reason}): {listed(paths)}")
+    if not groups.images:
+        raise InputError(f"{listed(job.images)}: no images to register")
+    return register_batch(job, groups.images, resume)
+
+
+def _register_one(job: "RegisterJob", quiet: bool) -> None:
+    from smmseg.workflows.register.job import register_files
+
     with progress("Registering", quiet) as advance:
         outcome = register_files(job, advance)
     found = outcome.record
@@ -124,14 +171,14 @@ def register(
         good = sum(bool(entry.ok) for entry in found.images)
         show(f"{good} of {len(found.images)} registered with the {found.model} model.")
         if job.record:
-            show(f"Wrote in {output}:")
+            show(f"Wrote in {job.output}:")
             for line in (job.record.name, *_kinds(found.outputs)):
                 show(f"  {line}")
         else:
-            show(f"Wrote {output}")
+            show(f"Wrote {job.output}")
         for path in outcome.ensemble.unsplit_scans:
             say(f"The volumes of {path} moved as one; name the --reference to align each of them.")
-    if crop and found.crop is None:
+    if job.crop and found.crop is None:
         say("warning: the images have no common overlap, so nothing was cropped")
     exit_if_flagged(found.images)
 

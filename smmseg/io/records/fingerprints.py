@@ -12,15 +12,13 @@ DIGITS = 32
 def fingerprint(path: Path) -> str:
     """Return the start of a file's SHA-256 or, for an image of many files, that of all theirs."""
     with naming_the_file(path):
-        files = [file for part in source_files(path) for file in _files(part)]
-        digests = sorted(map(_digest, files))
+        files = [file for file in source_files(path) if not file.is_dir()]
+        if not path.exists() and files[1:]:  # One DICOM series among the files of several.
+            digests = [path.name, *sorted(map(_digest, files[1:]))]
+        else:
+            digests = sorted(map(_digest, files))
     whole = digests[0] if len(digests) == 1 else sha256("".join(digests).encode()).hexdigest()
     return whole[:DIGITS]
-
-
-def _files(path: Path) -> list[Path]:
-    """Return a file, or those in a folder but for the hidden ones that file browsers leave."""
-    return list(filter(Path.is_file, path.rglob("[!.]*"))) if path.is_dir() else [path]
 
 
 def _digest(path: Path) -> str:

@@ -89,15 +89,15 @@ def _write_field(path: Path, index_map: Transform, fixed: ItkGrid, moving: ItkGr
     import nibabel
     from isal.igzip import compress
 
-    shape, dims = fixed.geometry.shape, fixed.dims
+    dims, own = fixed.dims, index_map.dims
+    shape = (*fixed.geometry.shape, 2)[:dims]  # ITK would read a field of one slice as 2-D.
     require_memory(12 * dims * prod(shape), "the vectors of a displacement field")
     field = np.empty((*shape, dims), np.float32)
     for slab in np.array_split(np.arange(shape[0]), -(-prod(shape) // 2**18)):
         indices = np.array(np.meshgrid(slab, *map(range, shape[1:]), indexing="ij"), float)
-        flat = np.zeros((dims - len(shape), *indices.shape[1:]))
-        start = mapped(fixed.from_index, np.concatenate([indices, flat]))
-        end = mapped(moving.from_index, np.concatenate([index_map.map(indices), flat]))
-        field[slab] = np.moveaxis(end - start, 0, -1)
+        moved = np.concatenate([index_map.map(indices[:own]), indices[own:]])
+        vectors = mapped(moving.from_index, moved) - mapped(fixed.from_index, indices)
+        field[slab] = np.moveaxis(vectors, 0, -1)
     world = _LPS_TO_RAS @ _widened(fixed.from_index, 3)
     nifti: Any = nibabel.Nifti1Image
     image = nifti(field.reshape(*(*shape, 1)[:3], 1, dims), world)

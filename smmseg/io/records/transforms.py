@@ -150,6 +150,7 @@ class TransformFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
         settings: The settings used.
         sources: The files, wherever they were named from, which tells one ensemble from another.
         outputs: The names of the other files of the run, beside this one.
+        stamp: In a batch, a digest of all that decided the outputs.
     """
 
     format: int | None = None
@@ -161,6 +162,7 @@ class TransformFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
     settings: dict[str, Any] = {}
     sources: list[str] = []
     outputs: list[str] = []
+    stamp: str | None = None
 
     def __post_init__(self) -> None:
         sizes = {len(entry.matrix) - 1 for entry in self.all_entries}

@@ -13,6 +13,7 @@ from smmseg import io
 from smmseg.geometry import Geometry
 from smmseg.image import Array, Image
 from smmseg.io.failures import naming_the_file
+from smmseg.io.frames import taken_apart
 from smmseg.io.limits import Budget
 from smmseg.io.reading import decoded, open_regions, valid_frames
 from smmseg.tiling import Box
@@ -47,8 +48,6 @@ class Held:
     """A file in memory, as one image or several. See `open_contents`."""
 
     frames: io.Frames
-    path: Path
-    labels: bool = False
 
     @property
     def count(self) -> int:
@@ -86,16 +85,12 @@ class Held:
 
     def apart(self) -> Held:
         """Return the file taken apart along time, or else into its pages or bands."""
-        return (
-            self
-            if self.count > 1
-            else replace(self, frames=io.read_frames(self.path, labels=self.labels))
-        )
+        return Held(taken_apart(self.frames.source))
 
     def conformed(self, grid: Geometry, name: object) -> Held:
         """Return the images on a grid of the same pixels. See `io.conform`."""
         images = [io.conform(image, grid, name) for image in self.frames.images]
-        return replace(self, frames=replace(self.frames, images=images))
+        return Held(replace(self.frames, images=images))
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +133,7 @@ class Streamed:
 
     def apart(self) -> Held:
         """Return its frames, pages or bands, which must fit in memory."""
-        return Held(io.read_frames(self.source.path), self.source.path)
+        return Held(io.read_frames(self.source.path, labels=self.source.labels))
 
     def conformed(self, grid: Geometry, name: object) -> Streamed:
         """Return itself, if it is on the grid."""
@@ -169,6 +164,6 @@ def open_contents(path: Path, *, labels: bool = False, bytes_per_pixel: float = 
         layout = regions.layout
         if not (regions.chunks and is_large(layout.geometry)):
             raster = decoded(regions, budget)
-            return Held(io.Frames(valid_frames(raster), "frame", raster), path, labels)
+            return Held(io.Frames(valid_frames(raster), "frame", raster))
     numbers = labels and layout.channels == 1 and np.dtype(layout.dtype).kind in "bui"
     return Streamed(io.open_image(path, labels=numbers))

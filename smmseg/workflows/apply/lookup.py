@@ -26,7 +26,7 @@ def by_name(stored: Stored, wanted: str, *, outputs: bool) -> list[Entry]:
 
 def named_entries(stored: Stored, name: Path) -> list[Entry]:
     """Return the entries of an image that the user names. Its file need no longer exist."""
-    wanted, content = str(name.absolute()), fingerprint(name) if name.is_file() else None
+    wanted, content = str(name.absolute()), fingerprint(name) if name.exists() else None
     entries = by_content(stored, wanted, content) or by_name(stored, wanted, outputs=True)
     if not entries:
         raise InputError(f"{name} is not in {stored.path}, which holds {choices(stored)}")

@@ -55,6 +55,8 @@ def register_files(job: RegisterJob, progress: Progress | None = None) -> Outcom
             write(outcome, stage / path.name)
         if job.record:
             write_transforms(stage / RECORD, _completed(outcome, stage))
+            for path in destination.files:  # One that is older than its record is from another run.
+                (stage / path.name).touch()
             destination.discard(_earlier_outputs(job.record))
     return outcome
 
@@ -138,6 +140,7 @@ def _record(
         settings=asdict(job.settings),
         sources=list(destination.sources),
         outputs=[path.name for path in destination.files],
+        stamp=job.stamp,
     )
 
 

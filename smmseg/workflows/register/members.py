@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TypeGuard
 
 from smmseg.errors import InputError
 from smmseg.geometry import Geometry
@@ -116,7 +117,7 @@ def read_ensemble(paths: Sequence[Path], reference: str | None = None) -> Ensemb
     """
     paths, named = list(paths), None
     _refuse_folders(paths)
-    if reference not in (None, MEAN) and not _is_number(reference):
+    if is_file_name(reference):
         if not any(_same_file(path, reference) for path in paths):
             paths.append(Path(reference))
         named = [_same_file(path, reference) for path in paths].index(True)
@@ -144,11 +145,17 @@ def _refuse_folders(paths: Sequence[Path]) -> None:
     for folder in (path for path in paths if path.is_dir() and not is_image(path)):
         ending = next((p.suffix for p in sorted(folder.iterdir()) if is_image_name(p)), ".tif")
         example = f"smmseg register {shlex.quote(str(folder))}/*{ending}"
-        raise InputError(f"{folder} is a folder; name its images, as in: {example}")
+        raise InputError(
+            f"{folder} is a folder; name the images of one ensemble ({example}), or say with "
+            "--group-by how it holds many"
+        )
 
 
-def _is_number(word: str) -> bool:
-    return word.isdecimal() and not Path(word).exists()
+def is_file_name(reference: str | None) -> TypeGuard[str]:
+    """Whether a reference is given as a file, rather than by its number or as the mean."""
+    if reference is None or reference == MEAN:
+        return False
+    return not reference.isdecimal() or Path(reference).is_file()
 
 
 def _same_file(path: Path, other: str) -> bool:

@@ -16,6 +16,8 @@ from smmseg.workflows.register.members import MEAN, Ensemble, File
 from smmseg.workflows.register.outcome import Outcome
 from smmseg.workflows.register.request import RegisterJob
 
+COMPARISON = "before_after.png"
+
 Writer = Callable[[Outcome, Path], None]
 
 
@@ -35,7 +37,7 @@ def writers(
     found = _itk_writers(ensemble, transforms) if job.itk else {}
     if not job.transforms_only:
         found |= _image_writers(job, ensemble)
-        found["before_after.png"] = pictures.write_comparison
+        found[COMPARISON] = pictures.write_comparison
     if ensemble.series:
         found["motion.csv"] = series.write_motion_table
     if ensemble.series and not job.transforms_only:

@@ -37,6 +37,7 @@ class RegisterJob:
         jacobian: Write each image's change of area or volume.
         itk: Write an ITK transform file for each image.
         overwrite: Replace the results of another ensemble.
+        stamp: Stored in transforms.json, so that a batch can tell that this job is done.
     """
 
     images: Sequence[Path]
@@ -57,6 +58,7 @@ class RegisterJob:
     jacobian: bool = False
     itk: bool = False
     overwrite: bool = False
+    stamp: str | None = None
 
     def __post_init__(self) -> None:
         if self.transforms_only + self.position_only + bool(self.merge) > 1:

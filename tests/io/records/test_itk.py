@@ -8,19 +8,25 @@ import PIL.Image
 import pytest
 import SimpleITK
 import tifffile
+from skimage.transform import warp
 
 from smmseg.io import read_image
 
 
-def assert_reproduced(smmseg, stored, fixed, moving, tolerance=0.01):
-    smmseg("register", fixed, moving, "--itk", "--model", "affine")
+def assert_reproduced(smmseg, stored, fixed, moving, tolerance=0.01, model="affine"):
+    smmseg("register", fixed, moving, "--itk", "--model", model)
     entry = stored()["images"][1]
     assert np.abs(entry["matrix"] - np.eye(len(entry["matrix"]))).max() > 0.5
-    transform = SimpleITK.ReadTransform(f"smmseg-out/{moving.split('.')[0]}_transform.tfm")
+    prefix = f"smmseg-out/{moving.split('.')[0]}"
+    if model == "affine":
+        transform = SimpleITK.ReadTransform(f"{prefix}_transform.tfm")
+    else:
+        field = SimpleITK.ReadImage(f"{prefix}_displacement.nii.gz", SimpleITK.sitkVectorFloat64)
+        transform = SimpleITK.DisplacementFieldTransform(field)
     images = [SimpleITK.ReadImage(name, SimpleITK.sitkFloat32) for name in (moving, fixed)]
     warped = SimpleITK.GetArrayFromImage(SimpleITK.Resample(*images, transform))
     ours = read_image(Path("smmseg-out", entry["output"]))
-    theirs = warped if ours.geometry.world is None else warped.T
+    theirs = warped if ours.geometry.world is None else warped.T.squeeze()
     assert ours.valid.mean() > 0.5
     assert np.abs(ours.values[0] - theirs)[ours.valid].max() < tolerance
 
@@ -45,12 +51,14 @@ def test_nifti_volumes(smmseg, stored, scans):
     assert_reproduced(smmseg, stored, "t1.nii.gz", "t2.nii.gz")
 
 
-def test_nifti_slices(smmseg, stored, plane):
+@pytest.mark.parametrize("model", ["affine", "projective"])
+@pytest.mark.parametrize("shape", [(96, 112), (96, 112, 1), (96, 1, 112)], ids=str)
+def test_nifti_slices(smmseg, stored, plane, shape, model):
     world = np.array([[1.6, -1.2, 0, 5], [1.2, 1.6, 0, -7], [0, 0, 1, 0], [0, 0, 0, 1]])
-    nibabel.save(nibabel.Nifti1Image(plane.view(), world), "a.nii")
-    moved = plane.view(plane.motion(4, 2, -1))
+    nibabel.save(nibabel.Nifti1Image(plane.view().reshape(shape), world), "a.nii")
+    moved = plane.view(plane.motion(4, 2, -1)).reshape(shape)
     nibabel.save(nibabel.Nifti1Image(moved, np.diag([2, 2, 1, 1])), "b.nii")
-    assert_reproduced(smmseg, stored, "a.nii", "b.nii")
+    assert_reproduced(smmseg, stored, "a.nii", "b.nii", model=model)
 
 
 @pytest.mark.parametrize("suffix", [".hdr", ".nii"])
@@ -61,3 +69,16 @@ def test_volumes_that_state_no_position(smmseg, stored, head, suffix):
         image.header.set_zooms((1.5, 1.5, 2))
         nibabel.save(image, name + suffix)
     assert_reproduced(smmseg, stored, "a" + suffix, "b" + suffix)
+
+
+def test_a_homography_is_written_as_a_field(smmseg, stored, plane):
+    tilt = np.array([[1, 0, 2], [0, 1, -1], [4e-4, -3e-4, 1]])
+    tifffile.imwrite("a.tif", plane.view(), resolution=(72, 72))
+    tifffile.imwrite("b.tif", warp(plane.view(), np.linalg.inv(tilt), order=3, mode="reflect"))
+    assert_reproduced(smmseg, stored, "a.tif", "b.tif", model="projective")
+
+
+def test_a_slice_and_a_picture_are_refused_before_the_fit(smmseg, plane):
+    nibabel.save(nibabel.Nifti1Image(plane.view()[..., None], np.eye(4)), "a.nii")
+    tifffile.imwrite("b.tif", plane.view())
+    assert smmseg("register", "a.nii", "b.tif", "--itk").refused("2-D and the other as 3-D")
