@@ -38,20 +38,10 @@ class Sampler:
             lowers.append(np.minimum(inside.astype(np.intp), max(size - 2, 0)))
             fractions.append((inside - lowers[-1]).astype(precision))
             steps.append(stride if size > 1 else 0)
-        first = self._flat(lowers)
-
-        def blend(table: Array, offset: int = 0, axis: int = 0) -> Array:
-            if axis == len(steps):
-                return np.stack([row[offset:].take(first) for row in table], dtype=precision)
-            low, high = (blend(table, offset + step, axis + 1) for step in (0, steps[axis]))
-            high -= low
-            high *= fractions[axis]
-            high += low
-            return high
-
-        values, valid = blend(self.values), self.is_valid(indices)
+        cells = self._flat(lowers), steps, fractions
+        values, valid = _blend(self.values, *cells), self.is_valid(indices)
         if self.valid is not None:
-            np.divide(values, blend(self.valid[None]), out=values, where=valid)
+            np.divide(values, _blend(self.valid[None], *cells), out=values, where=valid)
         return values, valid
 
     def is_inside(self, indices: Indices) -> Mask:
@@ -102,3 +92,17 @@ class CubicSampler(Sampler):
             for spline, extremes in zip(self.splines, self.ranges, strict=True)
         ]
         return np.stack(values), self.is_valid(indices)
+
+
+def _blend(table: Array, first: Array, steps: Sequence[int], fractions: Sequence[Array]) -> Array:
+    """Interpolate the rows of a table between the flat index `first` and a step along each axis."""
+    ends = table, table[:, steps[0] :]
+    if len(steps) > 1:
+        low, high = (_blend(end, first, steps[1:], fractions[1:]) for end in ends)
+    else:
+        precision = fractions[0].dtype
+        low, high = (np.stack([row.take(first) for row in end], dtype=precision) for end in ends)
+    high -= low
+    high *= fractions[0]
+    high += low
+    return high

@@ -1,5 +1,8 @@
 """Transforms as values, and resampling against outside oracles."""
 
+import gc
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,6 +12,7 @@ from skimage.transform import warp
 
 from smmseg.errors import InputError
 from smmseg.image import Image
+from smmseg.metadata import Metadata
 from smmseg.transforms import Transform, resample
 from tests.fixtures.planted import random_move, turn
 
@@ -89,6 +93,29 @@ def test_holes_do_not_spread():
     moved = resample(image, turn(0, (0.3, 0.4)), image.geometry)
     assert (~moved.valid).sum() == 9
     np.testing.assert_allclose(moved.values[0][moved.valid], 7)
+
+
+def test_a_cubic_spline_does_not_ring_at_a_hole_or_overshoot_at_an_edge():
+    values = np.repeat([[10.0, 200.0]] * 20, 10, axis=1)
+    values[8:11, 15:18] = np.nan
+    moved = resample(Image.from_array(values), turn(0, (0.4, 0.3)), interpolation="cubic")
+    assert (moved.values[0][moved.valid].min(), moved.values.max()) == (10, 200)
+    np.testing.assert_allclose(moved.values[0, :, 14:][moved.valid[:, 14:]], 200, atol=0.2)
+
+
+@pytest.mark.parametrize(("fill", "is_data"), [(-1, True), (np.nan, False), (-9999, False)])
+def test_a_fill_covers_the_outside_and_leaves_holes_missing(fill, is_data):
+    image = Image.from_array([[1.0, np.nan, 3.0]])
+    moved = resample(replace(image, metadata=Metadata(nodata=-9999)), turn(0, (1, 0)), fill=fill)
+    assert moved.valid.tolist() == [[False, True, is_data]]
+    np.testing.assert_array_equal(moved.values[0, 0, 1:], [3, fill])
+
+
+def test_resampling_leaves_nothing_for_the_garbage_collector():
+    """The command line seldom runs it, so a cycle would keep the indices of every block."""
+    gc.collect()
+    resample(np.ones((9, 9)), turn(5))
+    assert gc.collect() == 0
 
 
 @given(seeds)

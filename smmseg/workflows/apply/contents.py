@@ -15,6 +15,7 @@ from smmseg.image import Array, Image
 from smmseg.io.failures import naming_the_file
 from smmseg.io.frames import taken_apart
 from smmseg.io.limits import Budget
+from smmseg.io.raster import Raster
 from smmseg.io.reading import decoded, open_regions, valid_frames
 from smmseg.tiling import Box
 from smmseg.transforms import Transform
@@ -48,6 +49,11 @@ class Held:
     """A file in memory, as one image or several. See `open_contents`."""
 
     frames: io.Frames
+
+    @classmethod
+    def of(cls, raster: Raster) -> Held:
+        """Return a file's pixels as one image for each of its times."""
+        return cls(io.Frames(valid_frames(raster), "frame", raster))
 
     @property
     def count(self) -> int:
@@ -163,7 +169,6 @@ def open_contents(path: Path, *, labels: bool = False, bytes_per_pixel: float = 
         regions = open_regions(path, budget, labels=labels)
         layout = regions.layout
         if not (regions.chunks and is_large(layout.geometry)):
-            raster = decoded(regions, budget)
-            return Held(io.Frames(valid_frames(raster), "frame", raster))
+            return Held.of(decoded(regions, budget))
     numbers = labels and layout.channels == 1 and np.dtype(layout.dtype).kind in "bui"
     return Streamed(io.open_image(path, labels=numbers))

@@ -1,7 +1,7 @@
 """One `apply` job: carry stored transforms over to images, label maps and points."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
 
@@ -10,15 +10,16 @@ import numpy as np
 from smmseg import io
 from smmseg.errors import InputError, OutputError, SettingsError
 from smmseg.image import Array
-from smmseg.io.formats.registry import identify
+from smmseg.io.formats.registry import FORMATS, identify
+from smmseg.io.names import suffix
 from smmseg.io.records.points import Points, holds_points, read_points, write_points
 from smmseg.io.records.reports import Origin, write_record
 from smmseg.io.records.transforms import Entry
 from smmseg.io.records.whole_transforms import Stored
-from smmseg.io.writing import format_for
+from smmseg.io.writing import format_for, narrowed
 from smmseg.metrics.labels import looks_like_labels
 from smmseg.transforms.resampling import Interpolation, check_fill
-from smmseg.workflows.apply.contents import Contents, open_contents
+from smmseg.workflows.apply.contents import Contents, Held, open_contents
 from smmseg.workflows.apply.lookup import choices, named_entries, own_entries
 from smmseg.workflows.apply.moving import Moving, Sampling, moved_layout, output_suffix
 from smmseg.workflows.apply.route import Leg, Route
@@ -117,6 +118,8 @@ def _route(job: ApplyJob, chain: Sequence[Stored], source: Path) -> Route:
 
 def _move_image(job: ApplyJob, source: Path, stem: str, route: Route) -> Applied:
     contents, labels = _open(job, source)
+    if labels and job.names_output and isinstance(contents, Held):
+        contents = _fitted_to(job.output, contents)
     sampling = _sampling(job, contents, route, labels=labels)
     contents = _as_registered(contents, source, route.legs[0])
     contents, transforms = route.to_source(contents, source, any_grid=job.like is not None)
@@ -145,6 +148,17 @@ def _open(job: ApplyJob, source: Path) -> tuple[Contents, bool]:
         if patchy or numbers.layout.metadata.palette:
             return numbers, True
     return contents, False
+
+
+def _fitted_to(output: Path, labels: Held) -> Held:
+    """Return whole numbers in a narrower type if the format that is asked for lacks their own."""
+    named = (format for format in FORMATS if suffix(output) in format.suffixes)
+    if all(format.holds(labels.layout) for format in named):
+        return labels
+    source = labels.frames.source
+    numbers = source.filled(0)
+    whole = np.isfinite(numbers).all() and np.array_equal(numbers, np.rint(numbers))
+    return Held.of(replace(source, values=narrowed(numbers))) if whole else labels
 
 
 def _sampling(job: ApplyJob, contents: Contents, route: Route, *, labels: bool) -> Sampling:
@@ -198,14 +212,14 @@ def _frames_of(points: Points, leg: Leg) -> Array:
     return np.asarray(points.numbers("frame") - 1, int)
 
 
-def _destination(job: ApplyJob, source: Path, stem: str, route: Route, suffix: str) -> Destination:
+def _destination(job: ApplyJob, source: Path, stem: str, route: Route, ending: str) -> Destination:
     named = filter(None, [*job.sources, job.like, *job.via])
     inputs = [file for path in named for file in io.source_files(path)]
     inputs += [file for leg in route.legs for file in leg.stored.files]
     if job.names_output:
         return Destination([job.output], inputs)
     name = f"{stem}_on_{io.stem(route.goal.path)}{f'_{job.frame}' if job.frame else ''}"
-    path, record = (job.output / (name + ending) for ending in (suffix, ".json"))
+    path, record = (job.output / (name + end) for end in (ending, ".json"))
     way = f"{'to' if job.inverse else 'as'} {route.entries[0].name}"
     return Destination(
         [path], inputs, record, [*identity([source, *job.transforms]), way], job.overwrite

@@ -11,6 +11,7 @@ from smmseg import io
 from smmseg.geometry import Geometry
 from smmseg.image import Image
 from smmseg.io.formats.pictures import PNG
+from smmseg.io.limits import require_memory
 from smmseg.io.raster import stacked
 from smmseg.io.writing import write_raster
 from smmseg.parallel import thread_map
@@ -22,6 +23,7 @@ from smmseg.transforms.windows import box_around, from_part, lattice
 from smmseg.workflows.apply.contents import Contents, Held, Streamed, is_large
 
 BLOCK = 2**21  # The pixels that are read or written at a time.
+COPIES = 3  # Of a result that is written at once: its images, their stack, and the encoder's.
 MARGIN = 16  # Around those that a block reads: the reach of a cubic spline, or of a warp's bend.
 
 
@@ -74,15 +76,15 @@ class Moving:
 
     def write(self, path: Path) -> None:
         """Write all the images as one file, laid out and described as theirs was."""
-        contents = self.contents
+        contents, layout = self.contents, moved_layout(self.contents, self.grid)
         if isinstance(contents, Held) and _bands_differ_in_gaps(contents):
             bands = contents.apart().conformed(contents.geometry, path)
             replace(self, contents=bands, transforms=[*self.transforms] * bands.count).write(path)
         elif isinstance(contents, Held) and contents.frames.kind != "frame":
+            _require_room(layout)
             moved = thread_map(lambda i: self.part(i, self.grid.whole), range(contents.count))
             io.write_frames(path, moved, contents.frames)
         else:
-            layout = moved_layout(contents, self.grid)
             shrink = max(1, magnification(self.transforms[0].matrix)) ** len(self.grid.shape)
             pixels = int(BLOCK / shrink) if isinstance(contents, Streamed) else None
             labels = self.sampling.labels and layout.channels == 1
@@ -107,6 +109,7 @@ def write_parts(
             for frame, box in product(frames, sink.boxes(pixels or BLOCK)):
                 sink.write(box, part(frame, box), frame)
     else:
+        _require_room(layout)
         raster = stacked(thread_map(lambda frame: part(frame, grid.whole), frames))
         write_raster(path, replace(raster, geometry=grid, metadata=layout.metadata), labels=labels)
 
@@ -121,6 +124,11 @@ def moved_layout(contents: Contents, grid: Geometry) -> io.Layout:
 def output_suffix(layout: io.Layout) -> str:
     """Return the suffix that keeps values and position, in the family of the grid if possible."""
     return (io.label_suffix if PNG.holds(layout) else io.float_suffix)(layout.geometry)
+
+
+def _require_room(layout: io.Layout) -> None:
+    """Refuse a result that will not fit, as a long series on a fine grid may not."""
+    require_memory(COPIES * layout.nbytes, "the moved pixels")
 
 
 def _is_copy(transform: Transform, source: Geometry, onto: Geometry) -> bool:

@@ -1,5 +1,8 @@
 """`apply` may choose how to interpolate, and never the type or the numbers."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import PIL.Image
 import pytest
@@ -27,6 +30,23 @@ def test_hundreds_of_labels_keep_their_numbers_and_type(move, dtype, shuffled):
     assert moved.dtype == dtype
     assert_array_equal(moved[COVERED], cells[ORIGIN])
     assert not moved[55:].any()
+
+
+def test_labels_take_a_narrower_type_only_for_a_format_that_lacks_theirs(move):
+    cells = (COLUMNS // 9 * 100).astype("f4")
+    assert_array_equal(
+        np.array(PIL.Image.open(move(cells, output="m.png")))[COVERED], cells[ORIGIN]
+    )
+
+
+def test_a_result_that_will_not_fit_in_memory_is_refused(smmseg, planted, monkeypatch):
+    monkeypatch.setattr("smmseg.io.limits.free_memory", lambda: 10**9)
+    record = json.loads(Path(planted(np.eye(3))).read_text())
+    record["grids"].append({"shape": [5000, 5000], "spacing": [1, 1]})
+    record["images"][0]["grid"] = 1
+    Path("t.json").write_text(json.dumps(record))
+    tifffile.imwrite("b.tif", shape=(20, 60, 80), dtype="u1", metadata={"axes": "TYX"})
+    assert smmseg("apply", "t.json", "b.tif", "--no-labels").refused("the moved pixels need")
 
 
 def test_small_floats_are_interpolated_and_stay_floats(move):
