@@ -6,7 +6,7 @@ segment:
   template_in_updates: true
   mrf_size: 5
   mrf_weights: equal
-  smooth_start: false
+  adapt: false
   sample_size: all
 
 register:

@@ -58,7 +58,7 @@ def draw_overview(path: Path) -> None:
     transforms = register(bands, RegisterSettings(model="affine")).transforms
     aligned = [resample(b, t, bands[0].geometry) for b, t in zip(bands, transforms, strict=True)]
     panels = {
-        "A noisy picture": np.dstack([*picture.values] * 3),
+        "Blur, shading and noise": np.dstack([*picture.values] * 3),
         "smmseg segment": io.label_colours(3)[labels],
         "Three bands as RGB": np.dstack([band.values[0] for band in bands]),
         "smmseg register": np.dstack([band.values[0] for band in aligned]),

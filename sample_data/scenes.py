@@ -37,15 +37,15 @@ def to_bytes(rng: Generator, clean: Array, noise: float) -> Array:
 
 
 def shapes(rng: Generator, size: int = 256) -> tuple[Array, Array]:
-    """Return a noisy grey picture of broad and thin shapes, and its three labels."""
+    """Return a blurred, shaded and noisy picture of broad and thin shapes, and its three labels."""
     y, x = np.mgrid[: 1 : size * 1j, : 1 : size * 1j]
     truth = np.where(y > 0.62 + 0.06 * np.sin(9 * x), 2, 1).astype(np.uint8)
     truth[np.hypot(x - 0.27, y - 0.28) < 0.19] = 3
     truth[np.hypot(x - 0.27, y - 0.28) < 0.09] = 2
     truth[(np.hypot(x - 0.74, y - 0.28) % 0.06 < 0.018) & (np.hypot(x - 0.74, y - 0.28) < 0.21)] = 3
     truth[(y > 0.76) & (y < 0.94) & (np.abs(x - 0.5) < 0.42) & (np.sin(60 * x**1.5) > 0.3)] = 3
-    picture = to_bytes(rng, 65.0 * truth, noise=24)
-    return np.where(rng.random(truth.shape) < 0.02, 255 * (picture % 2), picture), truth
+    light = 1.15 - 0.9 * (x - 0.65) ** 2 - 0.5 * (y - 0.4) ** 2
+    return to_bytes(rng, ndimage.gaussian_filter(62.0 * truth, 1) * light, noise=10), truth
 
 
 def colours(rng: Generator, grid: Sequence[int] = (160, 240)) -> tuple[Array, Array]:

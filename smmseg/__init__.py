@@ -7,16 +7,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from smmseg.errors import ConvergenceWarning, SmmsegError
+    from smmseg.errors import ConvergenceWarning, ResultWarning, SmmsegError
     from smmseg.geometry import Geometry
     from smmseg.image import Image
     from smmseg.io import read_image, read_labels, write_image, write_labels
     from smmseg.io.records.config import load_config
     from smmseg.metrics import evaluate
-    from smmseg.registration import Registration, register
-    from smmseg.segmentation import Segmentation, atlas_priors, segment
+    from smmseg.registration import Registration, fit_points, register
+    from smmseg.segmentation import FittedMixture, Segmentation, atlas_priors, fit_classes, segment
     from smmseg.settings import RegisterSettings, SegmentSettings
-    from smmseg.transforms import Transform, resample
+    from smmseg.transforms import Transform, Warp, resample
 
 __version__ = "0.1.0"
 
@@ -34,16 +34,21 @@ _MODULES = (
 
 __all__ = [
     "ConvergenceWarning",
+    "FittedMixture",
     "Geometry",
     "Image",
     "RegisterSettings",
     "Registration",
+    "ResultWarning",
     "SegmentSettings",
     "Segmentation",
     "SmmsegError",
     "Transform",
+    "Warp",
     "atlas_priors",
     "evaluate",
+    "fit_classes",
+    "fit_points",
     "load_config",
     "read_image",
     "read_labels",

@@ -1,13 +1,16 @@
 """The part of a grid that a fit works on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 
 import numpy as np
 
 from smmseg.errors import InputError
 from smmseg.image import Array, Image
 from smmseg.tiling import Box
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,10 @@ class BoundingBox:
         if np.any(margins):
             fields = np.pad(fields, [(0, 0)] * (fields.ndim - len(margins)) + margins, mode)
         return self._turned(fields)
+
+    def in_image_order(self, per_axis: Sequence[Item]) -> tuple[Item, ...]:
+        """Return what is listed by the box's axes, listed by the image's."""
+        return tuple(per_axis[place] for place in np.argsort(self.axes))
 
     def _turned(self, fields: Array) -> Array:
         lead = fields.ndim - len(self.axes)

@@ -23,3 +23,7 @@ class OutputError(SmmsegError):
 
 class ConvergenceWarning(UserWarning):
     """A fit reached its iteration limit while pixels were still changing class."""
+
+
+class ResultWarning(UserWarning):
+    """A result that cannot be what was asked for."""

@@ -1,11 +1,13 @@
 """Cut a grid into parts that overlap by a halo, so that each can be worked on alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise, product
 from math import prod
 from typing import NamedTuple
 
 Box = tuple[slice, ...]
+
+CHUNKS = {2: (512, 512), 3: (16, 128, 128)}  # In which large images are written.
 
 
 class Span(NamedTuple):
@@ -30,16 +32,28 @@ class Tile(NamedTuple):
     inner: Box
 
 
-def spans(length: int, pieces: int, halo: int) -> Iterator[Span]:
-    """Cut an axis into nearly equal pieces."""
-    for start, stop in pairwise(length * piece // pieces for piece in range(pieces + 1)):
+def spans(length: int, pieces: int, halo: int, chunk: int = 1) -> Iterator[Span]:
+    """Cut an axis into nearly equal pieces, at multiples of `chunk`."""
+    chunks = -(-length // chunk)
+    pieces = min(pieces, chunks)
+    cuts = (min(chunks * piece // pieces * chunk, length) for piece in range(pieces + 1))
+    for start, stop in pairwise(cuts):
         low, high = max(start - halo, 0), min(stop + halo, length)
         yield Span(slice(start, stop), slice(low, high), slice(start - low, stop - low))
 
 
-def tiles(grid: tuple[int, ...], size: int, halo: int) -> Iterator[Tile]:
-    """Cut a grid into boxes of about `size` pixels, as near to cubes as its axes allow."""
+def tiles(box: Box, size: int, halo: int, chunks: Sequence[int] | None = None) -> Iterator[Tile]:
+    """Cut a box into tiles of about `size` pixels, as near to cubes as its axes allow."""
+    grid = [span.stop - span.start for span in box]
     lengths = sorted(grid)  # Short axes stay whole, and the others share what is left.
     side = max((size / prod(lengths[:n])) ** (1 / (len(lengths) - n)) for n in range(len(lengths)))
-    for along_axes in product(*(spans(n, max(round(n / side), 1), halo) for n in grid)):
-        yield Tile(*zip(*along_axes, strict=True))
+    axes = zip(grid, chunks or [1] * len(grid), strict=True)
+    for along in product(*(spans(n, max(round(n / side), 1), halo, chunk) for n, chunk in axes)):
+        own, padded, inner = zip(*along, strict=True)
+        yield Tile(within(box, own), within(box, padded), inner)
+
+
+def within(outer: Box, inner: Box) -> Box:
+    """Return a box that is given from the corner of another, from that one's origin."""
+    pairs = zip(outer, inner, strict=True)
+    return tuple(slice(a.start + b.start, a.start + b.stop) for a, b in pairs)

@@ -52,7 +52,7 @@ def tissues(folder: Path) -> str | None:
         atlas = [resample(truths[o], moves[o], scan.geometry, labels=True) for o in others]
         for name, settings, priors in (
             ("`-k 3`", SegmentSettings(classes=3), None),
-            ("`--config brain --bias-degree 0`", brain.updated({"bias_degree": 0}), None),
+            ("`--config brain --no-shading`", brain.updated({"shading": False}), None),
             ("`--config brain`", brain, None),
             ("`--config brain --atlas`", brain, atlas_priors(atlas)),
         ):

@@ -33,7 +33,7 @@ def run_batch(batch: "Batch", jobs: int | None, scheduler: str | None, quiet: bo
         for done, entry in enumerate(batch.run(jobs, scheduler), 1):
             tally["failed" if entry.error else "done before" if entry.resumed else batch.verb] += 1
             if entry.error:
-                say(f"error: {entry.error}")
+                say(f"error: {with_flags(entry.error)}")
             notes.update(entry.notes)
             advance(done, len(batch.tasks))
     if not quiet:

@@ -1,6 +1,7 @@
 """`smmseg segment`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,13 +11,13 @@ from smmseg.cli.batches import run_batch
 from smmseg.cli.console import counted, listed, progress, say, show, show_table, with_flags
 from smmseg.cli.help import GroupedCommand
 from smmseg.cli.options import DEFAULT_FOLDER, Jobs, Overwrite, Quiet, option, with_settings
-from smmseg.errors import InputError, OutputError
+from smmseg.errors import InputError, OutputError, SettingsError
 from smmseg.settings import SegmentSettings
 
 if TYPE_CHECKING:
-    from smmseg.io.records.reports import Report
-    from smmseg.workflows.batch.runner import Batch
-    from smmseg.workflows.segment.job import Request
+    from smmseg.io.records.reports import Measured, Report
+    from smmseg.workflows.segment.job import Outcome
+    from smmseg.workflows.segment.request import Request
 
 
 _FILE = "FILE|PATTERN"
@@ -52,8 +53,11 @@ def segment(
     probabilities: Annotated[
         bool, option("Output", "Also write each class's probability.", "--probabilities")
     ] = False,
+    fractions: Annotated[
+        bool, option("Output", "Also write each class's share of each pixel.", "--fractions")
+    ] = False,
     bias_field: Annotated[
-        bool, option("Output", "Also write the bias field and corrected image.", "--bias-field")
+        bool, option("Output", "Also write the shading and the corrected image.", "--bias-field")
     ] = False,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
@@ -70,6 +74,12 @@ def segment(
         list[str] | None,
         option("Brains", "An aligned label map to make priors from. Repeatable.", metavar=_FILE),
     ] = None,
+    same_classes: Annotated[
+        bool, option("Batches", "Fit one set of classes to all the images.", "--same-classes")
+    ] = False,
+    classes_from: Annotated[
+        Path | None, option("Batches", "Use the classes of an earlier report.", metavar="REPORT")
+    ] = None,
     pattern: Annotated[
         str | None, option("Batches", "Only the images that match, as '*_T1w.*'.", metavar="GLOB")
     ] = None,
@@ -83,7 +93,8 @@ def segment(
 ) -> None:
     """Label the pixels of pictures and volumes.
 
-    Labels are 1..K from dark to bright, and 0 where there is no data or no mask.
+    Labels are 1..K from dark to bright, and 0 where there is no data or no mask. The exit code is 1
+    if a result cannot be what was asked for.
 
     \b
     Examples:
@@ -91,33 +102,60 @@ def segment(
       smmseg segment t1.nii.gz --config brain -o tissues.nii.gz
       smmseg segment scans/ --config brain --mask '{stem}_mask.nii.gz' --resume
     """
-    from smmseg.workflows.segment.job import Request
+    from smmseg.io.records.mixtures import read_mixture
+    from smmseg.workflows.paths.finding import is_folder_of_images
+    from smmseg.workflows.segment.request import Request
 
+    if same_classes and (classes_from or priors or atlas):
+        raise SettingsError(
+            "--same-classes fits the classes, so it takes no report, priors or atlas"
+        )
     request = Request(
-        settings,
-        channel or (),
-        priors or (),
-        atlas or (),
-        probabilities,
-        bias_field,
-        overwrite,
-        resume,
+        settings=settings,
+        channels=channel or (),
+        priors=priors or (),
+        atlas=atlas or (),
+        mixture=read_mixture(classes_from) if classes_from else None,
+        probabilities=probabilities,
+        fractions=fractions,
+        bias_field=bias_field,
+        overwrite=overwrite,
+        resume=resume,
     )
-    single = len(inputs) == 1 and not inputs[0].is_dir() and not scheduler
-    for note in () if quiet else _unused(ctx.params, settings, single):
+    single = len(inputs) == 1 and not is_folder_of_images(inputs[0])
+    single = single and not (scheduler and not _is_large(request, inputs[0]))
+    for note in () if quiet else _unused(ctx.params, request.order.used, settings, single):
         say(note)
     if single:
-        _run_one(request, inputs[0], output, quiet)
-    else:
-        run_batch(_batch(request, inputs, pattern, output, quiet), jobs, scheduler, quiet)
+        _run_one(request, inputs[0], output, scheduler, quiet)
+        return
+
+    from smmseg.workflows.segment.batch import segment_batch
+
+    images = _images(request, inputs, pattern, output, quiet)
+    if same_classes:
+        from smmseg.workflows.segment.shared import shared_classes
+
+        segment_batch(request, images, output).check()
+        each = [request.job(image.absolute(), output / prefix) for image, prefix in images.items()]
+        with progress("Fitting the classes", quiet) as advance:
+            request = replace(request, mixture=shared_classes(each, advance, jobs, scheduler))
+    run_batch(segment_batch(request, images, output), jobs, scheduler, quiet)
 
 
-def _unused(given: dict[str, Any], settings: SegmentSettings, single: bool) -> Iterator[str]:
+def _is_large(request: "Request", image: Path) -> bool:
+    """Return whether an image goes block by block, so that a cluster can share it."""
+    from smmseg.workflows.segment.inputs import Inputs
+
+    return bool(Inputs.of(request.job(image, image)).in_blocks())
+
+
+def _unused(
+    given: dict[str, Any], used: SegmentSettings, settings: SegmentSettings, single: bool
+) -> Iterator[str]:
     """Yield a note for each option on the command line that has no effect."""
-    from smmseg.segmentation.methods import resolved
     from smmseg.workflows.paths.destination import names_a_file
 
-    used = resolved(settings)
     for name in settings.declared():
         asked = given[name] is not None and getattr(settings, name) is not None
         if asked and getattr(used, name) is None:
@@ -128,14 +166,24 @@ def _unused(given: dict[str, Any], settings: SegmentSettings, single: bool) -> I
         yield "--pattern is ignored: it selects among the images of a batch."
 
 
-def _run_one(request: "Request", image: Path, output: Path, quiet: bool) -> None:
-    from smmseg.workflows.segment.job import run, single_job
+def _run_one(
+    request: "Request", image: Path, output: Path, scheduler: str | None, quiet: bool
+) -> None:
+    from smmseg.workflows.segment.job import run
+    from smmseg.workflows.segment.request import single_job
 
     job = single_job(request, image, output)
     with progress(image.name, quiet) as advance:
-        outcome = run(job, advance)
-    if quiet:
-        return
+        outcome = run(job, advance, scheduler)
+    if not quiet:
+        _show_outcome(outcome)
+    for problem in outcome.report.problems:
+        say(f"error: {image}: {with_flags(problem)}")
+    if outcome.report.problems:
+        raise typer.Exit(1)
+
+
+def _show_outcome(outcome: "Outcome") -> None:
     report = outcome.report
     for note in report.notes:
         say(with_flags(note))
@@ -144,7 +192,16 @@ def _run_one(request: "Request", image: Path, output: Path, quiet: bool) -> None
     if report.regions:
         show(f"The labels are {counted(report.regions, 'region')}, merged from these classes:")
     _show_classes(report)
+    if report.measured:
+        show(f"Measured: {', '.join(_measurements(report.measured))}.")
     show(f"{'Kept' if outcome.resumed else 'Wrote'} {listed(outcome.files, most=6)}")
+
+
+def _measurements(measured: "Measured") -> Iterator[str]:
+    widths = " x ".join(dict.fromkeys(f"{width:.1f}" for width in measured.blur))
+    yield f"blur {widths} px" if any(measured.blur) else "sharp edges"
+    yield "shading {:.2f} to {:.2f}".format(*measured.shading) if measured.shading else "no shading"
+    yield "spread grows with the signal" if measured.noise_knee else "even spread"
 
 
 def _show_classes(report: "Report") -> None:
@@ -153,6 +210,9 @@ def _show_classes(report: "Report") -> None:
     columns: dict[str, Sequence[object]] = {
         "class": [" ".join(filter(None, [str(c.label), c.name])) for c in classes],
         "pixels": [f"{c.pixels:,}" for c in classes],
+        "in fractions": [
+            c.fractional_pixels is not None and f"{c.fractional_pixels:,.0f}" for c in classes
+        ],
         "share": [f"{c.pixels / total:.1%}" for c in classes],
         "ml": [c.millilitres is not None and f"{c.millilitres:.4g}" for c in classes],
         "fitted mean": [listed([f"{value:.4g}" for value in c.mean], most=6) for c in classes],
@@ -161,12 +221,11 @@ def _show_classes(report: "Report") -> None:
     show_table(list(filled), list(zip(*filled.values(), strict=True)))
 
 
-def _batch(
+def _images(
     request: "Request", inputs: Sequence[Path], pattern: str | None, output: Path, quiet: bool
-) -> "Batch":
+) -> dict[Path, Path]:
     from smmseg.workflows.paths.destination import names_a_file
     from smmseg.workflows.paths.finding import find_images
-    from smmseg.workflows.segment.batch import segment_batch
 
     if names_a_file(output):
         raise OutputError(f"{output}: a batch needs a folder after -o, not the name of an image")
@@ -177,4 +236,4 @@ def _batch(
             say(f"Skipped {counted(len(paths), 'file')} ({reason}): {listed(paths)}")
     if not found.images:
         raise InputError(f"{listed(inputs)}: no images to segment")
-    return segment_batch(request, found.images, output)
+    return found.images

@@ -18,7 +18,9 @@ def without_impulses(around: Array, tolerance: Array) -> Array:
     own = around[:, around.shape[1] // 2]
     like = alike(around, own, tolerance)
     supported = (3 * like.sum(axis=0) >= len(like)) | ((like & like[::-1]).sum(axis=0) > 1)
-    return np.where(supported, own, upper_median(around))
+    mended = own.copy()
+    mended[:, ~supported] = upper_median(around[..., ~supported])
+    return mended
 
 
 def alike(around: Array, values: Array, tolerance: Array) -> Mask:

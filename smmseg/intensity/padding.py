@@ -9,10 +9,16 @@ SAMPLE = 1 << 16
 
 
 def padding(image: Image) -> Mask | None:
-    """Return the pixels that hold a sentinel such as −2048, −3024 or −9999, if there is one.
+    """Return the pixels that hold a sentinel such as −2048, −3024 or −9999, if there is one."""
+    ceiling = padding_ceiling(image)
+    return None if ceiling is None else np.asarray(image.values[0] < np.float64(ceiling))
 
-    It is the lowest value, many pixels share it, and a gap parts it from the rest. Pixels that
-    interpolation has blended with it count too.
+
+def padding_ceiling(image: Image) -> float | None:
+    """Return the value below which pixels are padding, if any are.
+
+    A sentinel is the lowest value, many pixels share it, and a gap parts it from the rest.
+    Pixels that interpolation has blended with it count too.
     """
     values = image.values[0]
     if values.dtype.kind not in "if":
@@ -27,4 +33,4 @@ def padding(image: Image) -> Mask | None:
         return None
     low, high = np.quantile(rest, [0.04, 0.98])
     gap = low - lowest
-    return np.asarray(values < np.float64(low - 0.1 * gap)) if gap > 0.15 * (high - low) else None
+    return float(low - 0.1 * gap) if gap > 0.15 * (high - low) else None

@@ -5,10 +5,9 @@ from itertools import product
 from math import prod
 
 from smmseg.io.raster import Layout
-from smmseg.tiling import Box
+from smmseg.tiling import CHUNKS, Box
 
 _VALUES = 2**23  # In a box of the default size, over all frames and channels.
-_CHUNKS = {2: (512, 512), 3: (16, 128, 128)}
 
 
 def boxes(layout: Layout, chunks: tuple[int, ...] | None, pixels: int | None = None) -> list[Box]:
@@ -41,4 +40,4 @@ def bounded(box: Sequence[slice], grid: tuple[int, ...]) -> Box:
 
 def chunks_for(grid: tuple[int, ...]) -> tuple[int, ...]:
     """Return the shape of the chunks in which a grid is written."""
-    return tuple(map(min, _CHUNKS[len(grid)], grid))
+    return tuple(map(min, CHUNKS[len(grid)], grid))

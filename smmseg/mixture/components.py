@@ -1,7 +1,7 @@
 """Student's-t and Gaussian components: their densities and their M-step."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import lgamma, log, pi, sqrt
 from typing import NamedTuple
 
@@ -10,6 +10,8 @@ import numpy as np
 from smmseg.image import Array
 
 EMPTY = 1e-3  # A class with less weight than this, in pixels, keeps its parameters.
+POOLED_PIXELS = 30  # With shrinkage, each class counts so many more at the pooled scale.
+SMALLEST_SIZE = 0.02  # Of a shrunk class's variance, as a share of the pooled one.
 
 
 class Moments(NamedTuple):
@@ -36,18 +38,21 @@ class Components:
         means: Shape (K, D): μ.
         scales: Shape (K, D, D): Σ.
         degrees_of_freedom: Shape (K,): ν. None for Gaussians.
+        handicaps: Shape (K,): added to δ. They move the borders between classes of one scale.
     """
 
     means: Array
     scales: Array
     degrees_of_freedom: Array | None = None
+    handicaps: Array | None = None
 
     def __len__(self) -> int:
         return len(self.means)
 
     def __getitem__(self, classes: Array | list[int]) -> "Components":
-        freedom = None if self.degrees_of_freedom is None else self.degrees_of_freedom[classes]
-        return Components(self.means[classes], self.scales[classes], freedom)
+        optional = (self.degrees_of_freedom, self.handicaps)
+        chosen = (None if each is None else each[classes] for each in optional)
+        return Components(self.means[classes], self.scales[classes], *chosen)
 
     @cached_property
     def cholesky(self) -> Array:
@@ -77,27 +82,43 @@ class Components:
         return Residuals(self, values)
 
     def refitted(
-        self, moments: Moments, scale_floor: Array | float, freedom_range: tuple[float, float]
+        self,
+        moments: Moments,
+        scale_floor: Array | float,
+        freedom_range: tuple[float, float],
+        shrinkage: float = 0,
     ) -> "Components":
-        """Return the components of equations 19 to 21, with the floor added to each variance."""
+        """Return the components of equations 19 to 21, with the floor added to each variance.
+
+        With any `shrinkage`, the classes share ν and the shape of Σ, and their sizes lie that
+        far, from 0 to 1, towards the pooled one.
+        """
         alive = np.minimum(moments.counts, moments.masses) > EMPTY
         counts, masses = (np.where(alive, sums, 1) for sums in (moments.counts, moments.masses))
         # Residuals from the old means are small, so their float32 sums do not cancel.
         shift = self.cholesky @ moments.products[..., -1:] / masses[:, None, None]
         scatter = self.cholesky @ moments.products @ (self.cholesky @ self.whitening).mT
         scatter -= masses[:, None, None] * shift * shift.mT
-        spreads, axes = np.linalg.eigh(scatter / counts[:, None, None])
+        scatter, gaps = scatter / counts[:, None, None], (moments.log_masses - masses) / counts
+        if shrinkage:
+            shares = counts * alive / max((counts * alive).sum(), EMPTY)
+            pooled = np.tensordot(shares, scatter, 1)
+            inverse = np.linalg.inv(pooled + scale_floor * np.eye(len(pooled)))
+            sizes = np.einsum("de,ked->k", inverse, scatter).clip(0) / len(pooled)
+            sizes = (counts * sizes + POOLED_PIXELS) / (counts + POOLED_PIXELS) + SMALLEST_SIZE
+            scatter, gaps[:] = pooled * sizes[:, None, None] ** (1 - shrinkage), shares @ gaps
+        spreads, axes = np.linalg.eigh(scatter)
         scales = (axes * spreads.clip(0)[:, None]) @ axes.mT + scale_floor * np.eye(axes.shape[1])
-        freedom = self.degrees_of_freedom
+        freedom, scaled = self.degrees_of_freedom, alive | bool(shrinkage)
         if freedom is not None:
-            gaps = (moments.log_masses - masses) / counts
             roots = [
                 _freedom_root(old + axes.shape[1], gap, *freedom_range)
                 for old, gap in zip(freedom.tolist(), gaps.tolist(), strict=True)
             ]
-            freedom = np.where(alive, roots, freedom)
+            freedom = np.where(scaled, roots, freedom)
         means = self.means + alive[:, None] * shift[..., 0]
-        return Components(means, np.where(alive[:, None, None], scales, self.scales), freedom)
+        scales = np.where(scaled[:, None, None], scales, self.scales)
+        return Components(means, scales, freedom)
 
 
 class Residuals:
@@ -113,6 +134,8 @@ class Residuals:
         self._whitened = (whitening @ self._points).reshape(classes, channels, -1)
         # δ of equation 4. For t components it becomes 1 + δ/ν, which both Φ and u are made of.
         self._distances = np.einsum("kdn,kdn->kn", self._whitened, self._whitened)
+        if components.handicaps is not None:
+            self._distances += components.handicaps[:, None].astype(np.float32)
         if components.degrees_of_freedom is not None:
             self._freedom = components.degrees_of_freedom[:, None].astype(np.float32)
             self._distances *= 1 / self._freedom
@@ -152,6 +175,7 @@ class Residuals:
         return peaks
 
 
+@lru_cache(maxsize=1)  # Classes that share ν ask for the same root.
 def _freedom_root(old_total: float, gap: float, low: float, high: float) -> float:
     """Solve equation 21 within a range, given the old ν + D and the mean of log u − u."""
     target = _log_minus_digamma(old_total / 2) - 1 - gap

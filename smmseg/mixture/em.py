@@ -28,7 +28,7 @@ class Model:
         scale_floor: Added to the variance of each channel: one number, or shape (D,).
         freedom_range: The bounds on ν. Equal bounds fix it.
         frozen: Whether the components stay as they are, so that only the priors adapt.
-        odds: Shape (K,): fixed factors on the classes' priors, the same at every pixel.
+        shrinkage: How far the components' scales are drawn to their pooled one, from 0 to 1.
     """
 
     prior: Prior = field(default_factory=Proportions)
@@ -36,7 +36,7 @@ class Model:
     scale_floor: Array | float = 1e-6
     freedom_range: tuple[float, float] = (1.0, 200.0)
     frozen: bool = False
-    odds: Array | None = None
+    shrinkage: float = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,8 +133,6 @@ def _densities(
     np.exp(np.maximum(ratios, LOG_RATIO_FLOOR, out=ratios), out=ratios)
     if pixels.atlas is not None:
         ratios *= pixels.atlas[:, slab.own]
-    if model.odds is not None:
-        ratios *= model.odds.reshape(-1, *[1] * len(pixels.grid))
     return ratios, log_best
 
 
@@ -142,7 +140,9 @@ def maximise(pixels: Pixels, mixture: Mixture, expectation: Expectation, model: 
     """Update the components (equations 19 to 21) and the priors (12 and 23)."""
     components, moments = mixture.components, expectation.moments
     if moments:
-        components = components.refitted(moments, model.scale_floor, model.freedom_range)
+        components = components.refitted(
+            moments, model.scale_floor, model.freedom_range, model.shrinkage
+        )
     return Mixture(components, model.prior.update(expectation.posteriors, mixture.priors, pixels))
 
 
@@ -169,18 +169,21 @@ def fit(
         history.append(expectation.log_likelihood)
         if on_iteration:
             on_iteration(len(history))
-        converged = previous is not None and _moved(pixels, previous, expectation) < tolerance
+        converged = (
+            previous is not None
+            and moved(pixels, previous.posteriors, expectation.posteriors) < tolerance
+        )
         if converged or len(history) >= max_iterations:
             return Fit(mixture, expectation, tuple(history), converged)
         previous = expectation
         mixture = maximise(pixels, mixture, expectation, model)
 
 
-def _moved(pixels: Pixels, before: Expectation, after: Expectation) -> float:
+def moved(pixels: Pixels, before: Array, after: Array) -> float:
     """Return the mean total variation distance between two sets of posteriors."""
 
     def distance(slab: Span) -> float:
-        change = after.posteriors[:, slab.own] - before.posteriors[:, slab.own]
+        change = after[:, slab.own] - before[:, slab.own]
         return float(np.abs(change, out=change).sum())
 
-    return sum(pixels.map(distance, len(after.posteriors))) / (2 * max(pixels.count, 1))
+    return sum(pixels.map(distance, len(after))) / (2 * max(pixels.count, 1))

@@ -54,6 +54,12 @@ class Pixels:
         atlas = None if self.atlas is None else self.atlas[:, *box]
         return Pixels(np.ascontiguousarray(self.values[:, *box]), valid, atlas)
 
+    def with_values(self, values: Array) -> "Pixels":
+        """Return other values at the same pixels."""
+        other = Pixels(values, self.valid, self.atlas)
+        other._normalisers.update(self._normalisers)
+        return other
+
     def clear_invalid(self, fields: Array, rows: slice = slice(None)) -> Array:
         """Zero the invalid pixels, in place, of fields that cover `rows` of the grid."""
         if self.valid is not None:
@@ -79,6 +85,13 @@ class Pixels:
         means *= self.normaliser(window)[slab.own]
         return means
 
+    def smoothed(self, window: Window, fields: Array) -> Array:
+        """Return the weighted means of (F, *grid) fields that are 0 at invalid pixels."""
+        self.normaliser(window)  # Made once here, not by every thread.
+        return self.assemble(
+            lambda slab: self.mean(window, fields[:, slab.padded], slab), len(fields), window.reach
+        )
+
     def map(self, function: Callable[[Span], Result], depth: int, halo: int = 0) -> list[Result]:
         """Call a function, which holds `depth` numbers for each pixel, on slabs of the grid:
         spans of its first axis.
@@ -95,3 +108,12 @@ class Pixels:
         fields = np.empty((depth, *self.grid), np.float32)
         self.map(lambda slab: np.copyto(fields[:, slab.own], function(slab)), depth, halo)
         return fields
+
+
+def largest(fields: Array) -> Array:
+    """Return which of (K, ...) fields is largest, as uint8. It is much quicker than argmax."""
+    index, best = np.zeros(fields.shape[1:], np.uint8), fields[0].copy()
+    for number, other in enumerate(fields[1:], start=1):
+        np.maximum(index, (other > best) * np.uint8(number), out=index)
+        np.maximum(best, other, out=best)
+    return index

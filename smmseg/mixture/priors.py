@@ -38,12 +38,7 @@ class TemplateMean:
 
     def update(self, posteriors: Array, priors: Array, pixels: Pixels) -> Array:
         """Return W z."""
-
-        def mean(slab: Span) -> Array:
-            return pixels.mean(self.window, posteriors[:, slab.padded], slab) + PRIOR_FLOOR
-
-        pixels.normaliser(self.window)  # Made once here, not by every thread.
-        return pixels.assemble(mean, len(posteriors), self.window.reach)
+        return pixels.smoothed(self.window, posteriors) + np.float32(PRIOR_FLOOR)
 
 
 @dataclass(frozen=True)

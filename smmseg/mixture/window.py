@@ -45,6 +45,11 @@ class Window:
         """The radius along the first axis: the halo that a slab needs."""
         return len(self.taps[0])
 
+    @property
+    def central_share(self) -> float:
+        """The weight of the centre, if all the weights sum to 1."""
+        return 1 / prod(1 + 2 * sum(taps) for taps in self.taps)
+
     def sum(self, field: Array) -> Array:
         """Return Σ_m ω_m field_m over the trailing grid axes, with zeros beyond the border."""
         total = field = np.ascontiguousarray(field)

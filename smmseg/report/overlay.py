@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 import PIL.Image
 import PIL.ImageDraw
+import PIL.ImageFont
 
 from smmseg.geometry import Geometry
 from smmseg.image import Array, Image
@@ -15,6 +16,7 @@ from smmseg.io import label_colours
 _PICTURE_SIDES = (384, 1024)  # The longest side is brought into this range.
 _SLICE_SIDES = (384, 512)
 _MOST_FRAMES, _MOST_CHANNELS = 3, 4
+_LINE = 22  # The height of a line of the legend.
 _TINT, _OUTLINE = 0.3, 0.85  # How much of a label's colour its inside and its edge take.
 
 
@@ -33,17 +35,17 @@ class _View:
     marks: str = ""
 
 
-def overlay(image: Image, labels: Array) -> Image:
+def overlay(image: Image, labels: Array, names: Sequence[str] = ()) -> Image:
     """Return an RGB picture of bounded size, with each label tinted and outlined.
 
     It has a tile for each of the first few channels. A volume is cut through the middle of its
     labels. In world space the slices are sagittal, coronal and axial, with the subject's right on
-    the right.
+    the right. Given a name for each class, which may be empty, there is a legend below.
     """
-    return series_overlay([image], labels[None])
+    return series_overlay([image], labels[None], names)
 
 
-def series_overlay(frames: Sequence[Image], labels: Array) -> Image:
+def series_overlay(frames: Sequence[Image], labels: Array, names: Sequence[str] = ()) -> Image:
     """Return the `overlay` of the first, middle and last frame. Labels are (frames, *grid)."""
     geometry, count = frames[0].geometry, len(frames)
     times = np.linspace(0, count - 1, min(count, _MOST_FRAMES)).astype(int)
@@ -57,7 +59,25 @@ def series_overlay(frames: Sequence[Image], labels: Array) -> Image:
         tiles.append(_tile(values, labels[time], geometry, side, caption))
     columns = 1 if len(geometry.shape) == 3 else channels if channels > 1 else len(tiles)
     rows = [tiles[start : start + columns] for start in range(0, len(tiles), columns)]
-    return Image.from_array(np.block(rows), channel_axis=0, colour=True)
+    picture: Array = np.block(rows)
+    if names:
+        picture = np.concatenate([picture, _legend(names, picture.shape[-1])], axis=1)
+    return Image.from_array(picture, channel_axis=0, colour=True)
+
+
+def _legend(names: Sequence[str], width: int) -> Array:
+    """Return (3, rows, width): each label's colour, number and name, wrapped into lines."""
+    font = PIL.ImageFont.load_default(13)
+    texts = [f"{label} {name}".strip() for label, name in enumerate(names, start=1)]
+    pitch = _LINE + int(max(map(font.getlength, texts))) + 12
+    columns = max(width // pitch, 1)
+    legend = PIL.Image.new("RGB", (width, _LINE * -(-len(texts) // columns)))
+    draw = PIL.ImageDraw.Draw(legend)
+    for index, (text, colour) in enumerate(zip(texts, label_colours(len(texts))[1:], strict=True)):
+        left, top = index % columns * pitch, index // columns * _LINE
+        draw.rectangle((left + 4, top + 4, left + _LINE - 5, top + _LINE - 5), tuple(colour))
+        draw.text((left + _LINE, top + 3), text, "white", font)
+    return np.moveaxis(np.asarray(legend), -1, 0)
 
 
 def _tile(values: Array, labels: Array, geometry: Geometry, side: int, caption: str) -> Array:

@@ -1,16 +1,17 @@
-"""Segmentation: from an image and settings to a label map, on the mixture engine."""
+"""Segmentation: prepare, measure, fit and label, on the mixture engine."""
 
-from smmseg.segmentation.api import segment, segment_image, working_bytes
+from smmseg.segmentation.api import fit_classes, segment
+from smmseg.segmentation.fit.mixture import FittedMixture
 from smmseg.segmentation.prepare.atlas import atlas_priors
-from smmseg.segmentation.result import Bias, ClassSummary, Convergence, Segmentation
+from smmseg.segmentation.result import ClassSummary, Convergence, Optics, Segmentation
 
 __all__ = [
-    "Bias",
     "ClassSummary",
     "Convergence",
+    "FittedMixture",
+    "Optics",
     "Segmentation",
     "atlas_priors",
+    "fit_classes",
     "segment",
-    "segment_image",
-    "working_bytes",
 ]

@@ -7,7 +7,6 @@ import numpy as np
 
 from smmseg.image import Array
 from smmseg.mixture import MarkovField, Model, Prior, Proportions, Template, TemplateMean, Window
-from smmseg.segmentation.prepare.observations import Observations
 from smmseg.settings import SegmentSettings
 
 FREEDOM_RANGE = (2.0, 200.0)  # On flat, quantised regions ν and the scale would shrink for ever.
@@ -28,18 +27,16 @@ class Method:
 
 
 METHODS = {
-    "gmm": Method(False, {"smooth_start": False}),
-    "smm": Method(True, {"smooth_start": False}),
+    "gmm": Method(False, {"adapt": False}),
+    "smm": Method(True, {"adapt": False}),
     "acap": Method(
-        False, {"template_size": 5, "power": 1, "template_in_updates": True, "smooth_start": False}
+        False, {"template_size": 5, "power": 1, "template_in_updates": True, "adapt": False}
     ),
-    "scgmm": Method(
-        False, {"beta": 12, "mrf_size": 5, "mrf_weights": "equal", "smooth_start": False}
-    ),
+    "scgmm": Method(False, {"beta": 12, "mrf_size": 5, "mrf_weights": "equal", "adapt": False}),
     "smm-mrf": Method(
         True,
         {"template_size": 3, "power": 0, "template_in_updates": False}
-        | {"beta": 5, "mrf_size": 3, "mrf_weights": "distance", "smooth_start": True},
+        | {"beta": 5, "mrf_size": 3, "mrf_weights": "distance", "adapt": True},
     ),
 }
 
@@ -58,12 +55,18 @@ def first_freedom(settings: SegmentSettings, classes: int) -> Array | None:
     return np.full(classes, FIRST_FREEDOM) if METHODS[settings.method].student else None
 
 
-def build_model(settings: SegmentSettings, observed: Observations) -> Model:
-    """Return the engine's model for resolved settings. Thick slices are coupled less."""
-    pixels_per_step = np.minimum(sorted(observed.spacing)[1] / np.array(observed.spacing), 1)
+def build_model(
+    settings: SegmentSettings, spacing: tuple[float, ...], blurred: bool = False
+) -> Model:
+    """Return the engine's model for resolved settings. Thick slices are coupled less.
+
+    Under a blur the data say little about single pixels, and diagonal neighbours count for more.
+    """
+    pixels_per_step = np.minimum(sorted(spacing)[1] / np.array(spacing), 1)
 
     def gaussian(size: int, centre: bool = True) -> Window:
-        return Window.gaussian((size - 1) / 4 * pixels_per_step, size // 2, centre=centre)
+        width = (size - 1) / (2 if blurred else 4)
+        return Window.gaussian(width * pixels_per_step, size // 2, centre=centre)
 
     template = None
     prior: Prior = Proportions()
@@ -76,4 +79,6 @@ def build_model(settings: SegmentSettings, observed: Observations) -> Model:
         if settings.mrf_weights == "equal":
             window = Window.box(round(settings.mrf_size // 2 * step) for step in pixels_per_step)
         prior = MarkovField(window, settings.beta or 0)
-    return Model(prior, template, observed.noise.scale_floor, FREEDOM_RANGE)
+    return Model(
+        prior, template, freedom_range=FREEDOM_RANGE, shrinkage=float(bool(settings.adapt))
+    )

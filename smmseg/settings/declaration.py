@@ -129,6 +129,11 @@ class Settings:
                 )
         return replace(self, **changes)
 
+    @classmethod
+    def migrated(cls, stored: Mapping[Any, Any]) -> dict[Any, Any]:
+        """Return stored settings with their retired keys replaced."""
+        return dict(stored)
+
     def _nearest(self, key: object) -> str:
         shorts = {s.short[1:]: name for name, s in self.declared().items() if s.short}
         word = str(key).lower()

@@ -1,7 +1,8 @@
 """The settings of `segment`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from smmseg.errors import SettingsError
 from smmseg.settings.declaration import Settings, setting
@@ -32,10 +33,21 @@ class SegmentSettings(Settings):
         group="Model",
         between=(0, 60),
     )
+    adapt: bool | None = setting(
+        None,
+        "Measure the image's blur, shading and noise law, and allow for them. Unset, only smm-mrf "
+        "does.",
+        group="Model",
+    )
+    shading: bool = setting(
+        True,
+        "Let 'adapt' remove shading. Turn this off where gradual changes are what you look for.",
+        group="Model",
+    )
     mask: str | None = setting(
         None,
         "The pixels to segment: a file, a pattern such as '{stem}_mask.nii.gz', 'nonzero' or "
-        "'all'. Unset, only the zero background of a stripped scan is left out.",
+        "'all'. Unset, only CT padding and the background of a stripped scan are left out.",
         group="Input",
     )
     gray: bool = setting(False, "Reduce colour or bands to one grey channel.", group="Input")
@@ -49,22 +61,11 @@ class SegmentSettings(Settings):
         group="Photos",
         between=(1, 65535),
     )
-    bias_degree: int = setting(
-        0, "The degree of a polynomial bias field; 0 fits none.", group="Brains", between=(0, 6)
-    )
-    radial_bias: bool = setting(
-        True,
-        "Let the bias field brighten the middle against the rim. Turn this off for brains, whose "
-        "centre is brighter by nature.",
-        group="Brains",
-    )
-    partial_volumes: bool = setting(
-        False,
-        "Allow for pixels that mix two classes, and label each with the larger share.",
-        group="Brains",
-    )
     tissues: bool = setting(
-        False, "Name three classes as CSF, grey matter and white matter.", group="Brains"
+        False,
+        "Treat the image as a brain: name three classes as CSF, grey matter and white matter, "
+        "and check that they can be.",
+        group="Brains",
     )
     prior_weight: float = setting(
         1.0,
@@ -106,11 +107,6 @@ class SegmentSettings(Settings):
         "Starting means in the image's units, class by class, one number for each channel.",
         group="Fitting",
     )
-    smooth_start: bool | None = setting(
-        None,
-        "Run the fuzzy c-means start on a denoised copy. Unset, only smm-mrf does.",
-        group="Fitting",
-    )
     sample_size: int | Literal["all"] = setting(
         40_000,
         "About how many pixels the class parameters of a large image are fitted on.",
@@ -132,3 +128,14 @@ class SegmentSettings(Settings):
         for name in ("template_size", "mrf_size"):
             if (getattr(self, name) or 1) % 2 == 0:
                 raise SettingsError(f"'{name}' must be odd, not {getattr(self, name)}")
+
+    @classmethod
+    def migrated(cls, stored: Mapping[Any, Any]) -> dict[Any, Any]:
+        """Return stored settings with `adapt` in place of the four keys that it replaced."""
+        retired = "smooth_start", "bias_degree", "partial_volumes", "radial_bias"
+        settings = {key: value for key, value in stored.items() if key not in retired}
+        if stored.get("bias_degree") or stored.get("partial_volumes"):
+            settings.setdefault("adapt", True)
+        elif stored.get("smooth_start") is not None:
+            settings.setdefault("adapt", stored["smooth_start"])
+        return settings

@@ -62,7 +62,7 @@ def test_flags_override_the_config_which_overrides_the_defaults(smmseg, noisy):
         (["--config", "brian"], ["brian", "no such file"]),
         (["--betta", "1"], ["--beta", "smmseg segment --help"]),
         (["-o"], ["'-o'", "--help"]),
-        (["--bias-field"], ["--bias-degree"]),
+        (["--same-classes", "--classes-from", "a.json"], ["--same-classes"]),
         (["--mask", "{name}.png"], ["unknown field {name}"]),
     ],
 )

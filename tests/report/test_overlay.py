@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from smmseg.image import Image
+from smmseg.io import label_colours
 from smmseg.report.overlay import overlay
 
 
@@ -53,3 +54,13 @@ def test_outlines_on_a_photo_are_white_beside_dark():
     )
     assert row[191] < 60
     assert row[192] == 255
+
+
+def test_a_legend_shows_each_class_in_its_colour():
+    labels = np.repeat([[1, 2, 3, 3]], 4, axis=0)
+    image = Image.from_array(labels)
+    plain, named = overlay(image, labels).values, overlay(image, labels, ["CSF", "", "bone"]).values
+    np.testing.assert_array_equal(named[:, : plain.shape[1]], plain)
+    shown = set(map(tuple, named[:, plain.shape[1] :].reshape(3, -1).T))
+    assert shown >= set(map(tuple, label_colours(3)))
+    assert not np.array_equal(named, overlay(image, labels, ["", "", ""]).values)

@@ -4,11 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image as Picture
 from PIL import ImageDraw
-from scipy import ndimage
 
-from smmseg import Image, SegmentSettings, SmmsegError, load_config, segment
+from smmseg import Image, ResultWarning, SegmentSettings, SmmsegError, load_config, segment
 from smmseg.parallel import thread_limit
-from smmseg.segmentation.label import blocks
+from smmseg.segmentation.label import labeller
 
 THREE = SegmentSettings(classes=3)
 METHODS = SegmentSettings.declared()["method"].choices
@@ -61,7 +60,7 @@ def test_lines_one_pixel_wide_are_a_class():
 def test_labels_do_not_depend_on_gain_or_offset(phantom, exponent, offset):
     image, _ = phantom(grid=(48, 40), noise=20)
     changed = segment((image + offset) * 10**exponent, THREE)
-    np.testing.assert_array_equal(changed.labels, segment(image, THREE).labels)
+    assert np.mean(changed.labels != segment(image, THREE).labels) < 0.003  # Ties round either way.
 
 
 @pytest.mark.parametrize(
@@ -108,6 +107,7 @@ def test_classes_that_differ_only_in_hue_are_told_apart(phantom):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("kind", ["flat", "saturated", "drawing", "hot pixel", "equal channels"])
+@pytest.mark.filterwarnings("ignore::smmseg.ConvergenceWarning", "ignore::smmseg.ResultWarning")
 def test_degenerate_classes_give_finite_results(phantom, method, kind):
     image, truth = phantom(noise=5, grain=10)
     hot = image.copy()
@@ -228,23 +228,15 @@ def test_blocks_leave_no_seams(phantom, monkeypatch, method, grid):
     settings, mask = SegmentSettings(classes=3, method=method), np.indices(grid)[-1] > 70
     settings = settings.updated({"sample_size": 20_000})
     whole = segment(image, settings, mask=mask)
-    monkeypatch.setattr(blocks, "BLOCK_VALUES", 15_000)
+    monkeypatch.setattr(labeller, "BLOCK_VALUES", 15_000)
     cut = segment(image, settings, mask=mask, probabilities=True)
     assert np.mean(cut.labels != whole.labels) < 0.002
     np.testing.assert_allclose(cut.probabilities.sum(axis=0), mask, atol=1e-5)
 
 
-def test_an_empty_class_is_pointed_out(phantom):
-    result = segment(phantom()[0], SegmentSettings(means=(50, 125, 9000), method="gmm"))
-    assert "No pixel went to class" in result.notes[0]
-
-
-def test_partial_volumes_cut_soft_objects_at_half_height(phantom):
-    rng, objects = np.random.default_rng(0), phantom(8, (200, 200))[1] == 1
-    profile = ndimage.gaussian_filter(objects.astype(float), 1.5)
-    counts = rng.poisson(100 + 300 * profile) + 4000 * (rng.random(profile.shape) < 0.001)
-    result = segment(counts, SegmentSettings(classes=2, partial_volumes=True))
-    assert result.classes[1].pixels == pytest.approx(np.sum(profile > 0.5), rel=0.08)
+def test_an_empty_class_is_a_problem(phantom):
+    with pytest.warns(ResultWarning, match="no pixel went to class"):
+        assert segment(phantom()[0], means=(50, 125, 9000), method="gmm").problems
 
 
 def test_a_cosmic_ray_takes_no_class(phantom):

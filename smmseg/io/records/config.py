@@ -115,7 +115,8 @@ def _with_section(config: Config, name: object, section: object) -> Config:
         nearest = get_close_matches(str(name).lower(), sections, n=1, cutoff=0)[0]
         raise SettingsError(f"unknown section '{name}'; did you mean '{nearest}'?")
     try:
-        settings = getattr(config, str(name)).updated(_mapping(section, "the section"))
+        defaults = getattr(config, str(name))
+        settings = defaults.updated(defaults.migrated(_mapping(section, "the section")))
     except SettingsError as error:
         raise SettingsError(f"{name}: {error}") from None
     return replace(config, **{str(name): settings})

@@ -28,6 +28,7 @@ class FittedClass(Struct, frozen=True):
     mean: tuple[float, ...]
     scale: tuple[tuple[float, ...], ...]
     degrees_of_freedom: float | None
+    fractional_pixels: float | None = None
 
 
 class Ending(Struct, frozen=True):
@@ -37,6 +38,42 @@ class Ending(Struct, frozen=True):
     converged: bool
     log_likelihoods: tuple[float, ...]
     objective: float
+
+
+class Measured(Struct, frozen=True):
+    """What was measured of the instrument, in the image's own units.
+
+    Attributes:
+        blur: The σ along each axis, in pixels.
+        deblurred: Whether the labels come from the model of blurred means.
+        shading: The lowest and the highest gain, if there was shading.
+        shading_width: The σ of its finest detail, in pixels.
+        noise_knee: For each channel, the value above which the spread grows with the signal.
+    """
+
+    blur: tuple[float, ...]
+    deblurred: bool
+    shading: tuple[float, float] | None
+    shading_width: float | None
+    noise_knee: tuple[float, ...] | None
+
+
+class StoredMixture(Struct, frozen=True, omit_defaults=True):
+    """A `FittedMixture`, as it is stored, in the space in which it was fitted."""
+
+    offset: list[float]
+    spread: list[float]
+    means: list[list[float]]
+    scales: list[list[list[float]]]
+    proportions: list[float]
+    degrees_of_freedom: list[float] | None = None
+    handicaps: list[float] | None = None
+    axes: list[list[float]] | None = None
+    dark: list[float] | None = None
+    knee: list[float] | None = None
+    blur: tuple[float, ...] | None = None
+    noise_width: float = 0.0
+    shaded: bool = False
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -52,6 +89,8 @@ class Report(Struct, frozen=True, kw_only=True):
         shape: The grid of one frame.
         frames: How many the image has.
         regions: How many the label map holds, if it holds regions rather than the classes.
+        problems: The ways in which the result is not what was asked for.
+        mixture: The classes in full, for labelling other images.
     """
 
     format: Literal[1]
@@ -70,13 +109,16 @@ class Report(Struct, frozen=True, kw_only=True):
     regions: int | None
     classes: list[FittedClass]
     convergence: Ending
+    problems: tuple[str, ...] = ()
+    measured: Measured | None = None
+    mixture: StoredMixture | None = None
 
 
 def read_record(path: Path, kind: type[Record]) -> Record | None:
     """Return a record, or None if the file is missing, damaged or something else."""
     try:  # msgspec's own parser refuses file names that are not Unicode.
         return msgspec.convert(json.loads(path.read_bytes()), kind, str_keys=True)
-    except (OSError, ValueError, msgspec.ValidationError):
+    except (OSError, ValueError, RecursionError, msgspec.ValidationError):
         return None
 
 

@@ -1,26 +1,86 @@
-"""Names for three brain classes, from anatomy alone, so that they hold for any contrast."""
+"""Names for three brain classes, from anatomy alone, and whether they can be those tissues."""
+
+from dataclasses import replace
+from math import prod
 
 import numpy as np
 
+from smmseg.geometry import Geometry
 from smmseg.image import Array
+from smmseg.mixture import Window
+from smmseg.segmentation.result import Findings, millilitres
 
 WHITE, GREY, FLUID = "white matter", "grey matter", "CSF"
 
+CELLS = 64  # Across the brain, of the sample on which it is judged.
+DEPTH = 0.07  # The σ over which depth is measured, as a share of the brain's width.
+LARGEST_BRAIN = 2300  # In millilitres.
+LEAST_SHARES = {FLUID: 0.002, GREY: 0.15, WHITE: 0.1}
+LAYERS = 20
+SHELL = 0.4  # How much more of a layer than of the surface is dark, if the layer is bone.
+STRIP = "strip the skull first, or give a brain mask"
 
-def tissue_names(class_map: Array) -> list[str]:
-    """Name labels 1 to 3 of a map that is 0 outside the brain.
 
-    Grey matter lies between the other two, so it has the most contact with other classes. Of
-    the rest, white matter is the one with the smaller share of itself on the brain's surface.
+def with_tissues(found: Findings, class_map: Array, geometry: Geometry) -> Findings:
+    """Name the classes of a map that is 0 outside the brain, or say why they cannot be tissues."""
+    if len(found.classes) != 3:
+        return replace(found, notes=(*found.notes, "Tissues are named only when K is 3."))
+    width = (np.count_nonzero(class_map) * prod(geometry.spacing)) ** (1 / class_map.ndim)
+    steps = np.maximum(width / CELLS // np.array(geometry.spacing), 1).astype(int)
+    labels = class_map[tuple(slice(None, None, step) for step in steps)]
+    inside = (labels > 0).astype(np.float32)
+    depth = Window.gaussian(DEPTH * width / (steps * geometry.spacing), 12).sum(inside)
+    sizes = np.bincount(labels.ravel(), minlength=4)[1:]
+    order = np.argsort([each.mean[0] for each in found.classes]).tolist()
+    # Thick parts count most: the mixed voxels at the surface can have any tissue's intensity.
+    around = Window.box([1] * labels.ndim)
+    cores = [
+        (own * around.sum(own)) ** 4 + 1e-9
+        for own in ((labels == k).astype(np.float32) for k in (1, 2, 3))
+    ]
+    names = _names(np.array([np.average(depth, weights=core) for core in cores]), order)
+
+    scalp = names[order[0]] != WHITE and _has_dark_shell(labels == order[0] + 1, depth, labels > 0)
+    shares = dict(zip(names, sizes / max(sizes.sum(), 1), strict=True))
+    if problem := _problem(class_map, geometry, shares, scalp):
+        return replace(found, problems=(problem,))
+    named = (replace(each, name=name) for each, name in zip(found.classes, names, strict=True))
+    return replace(found, classes=tuple(named))
+
+
+def _names(depths: Array, order: list[int]) -> list[str]:
+    """Name three classes, given their mean depths and their order from dark to bright.
+
+    White matter lies deepest. In most contrasts CSF has the opposite intensity, and where white
+    matter is in the middle, as in FLAIR, CSF is the shallower of the others.
     """
-    padded = np.pad(class_map, 1)
-    contacts = np.ones((4, 4))
-    for axis in range(padded.ndim):
-        lines = np.moveaxis(padded, axis, 0)
-        pairs = lines[:-1] * 4 + lines[1:]
-        contacts += np.bincount(pairs[lines[:-1] != lines[1:]], minlength=16).reshape(4, 4)
-    contacts += contacts.T
-    grey = int(contacts[1:, 1:].sum(axis=1).argmax()) + 1
-    others = [label for label in (1, 2, 3) if label != grey]
-    white = min(others, key=lambda label: contacts[0, label] / (1 + np.sum(class_map == label)))
-    return [{grey: GREY, white: WHITE}.get(label, FLUID) for label in (1, 2, 3)]
+    white = int(depths.argmax())
+    fluid = min({order[0], order[-1]} - {white}, key=depths.item)
+    return [{white: WHITE, fluid: FLUID}.get(index, GREY) for index in range(3)]
+
+
+def _has_dark_shell(dark: Array, depth: Array, inside: Array) -> bool:
+    """Return whether the darkest class fills a layer beneath a surface that it does not fill."""
+    layers = np.array_split(dark[inside][np.argsort(depth[inside])], LAYERS)
+    surface, *beneath = (layer.sum() / max(len(layer), 1) for layer in layers)
+    return bool(max(beneath[: 2 * LAYERS // 3]) > surface + SHELL)
+
+
+def _problem(
+    class_map: Array, geometry: Geometry, shares: dict[str, float], scalp: bool
+) -> str | None:
+    pixels = int(np.count_nonzero(class_map))
+    volume = millilitres(pixels, geometry) or 0
+    if volume > LARGEST_BRAIN:
+        return f"{volume:,.0f} ml is more than a brain; {STRIP}"
+    if pixels == class_map.size:
+        return f"the scan has no background around a brain; {STRIP}"
+    if scalp:
+        return f"a dark shell lies under the surface, as bone does under the scalp; {STRIP}"
+    for name, least in LEAST_SHARES.items():
+        if shares[name] < least:
+            return (
+                f"only {shares[name]:.1%} is {name}, so the tissues were not told apart; use a "
+                "contrast that separates them, without the skull"
+            )
+    return None

@@ -1,1 +1,1 @@
-"""Step 2: fit the classes to a sample."""
+"""Step 3: fit the classes to a sample."""

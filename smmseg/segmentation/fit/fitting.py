@@ -1,76 +1,124 @@
-"""From observations to a fitted mixture: choose K, start, calibrate, and run EM on a sample."""
+"""From a survey of an image to its classes."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from smmseg.errors import InputError
-from smmseg.image import Array, Image
-from smmseg.mixture import Components, Fit, Mixture, Pixels, fit
+from smmseg.image import Array
+from smmseg.mixture import Blur, Mixture, Pixels, fit, fit_blurred
+from smmseg.mixture.blur import BlurredFit
 from smmseg.parallel import Progress
-from smmseg.segmentation.fit.calibration import calibrated
-from smmseg.segmentation.fit.class_count import choose_classes
+from smmseg.segmentation.fit.borders import bordered
 from smmseg.segmentation.fit.mixture import FittedMixture
 from smmseg.segmentation.fit.start import Start
+from smmseg.segmentation.measure.class_count import count_classes
+from smmseg.segmentation.measure.survey import Survey
 from smmseg.segmentation.methods import build_model, first_freedom
-from smmseg.segmentation.prepare.colour import brightness
-from smmseg.segmentation.prepare.observations import Observations
-from smmseg.segmentation.prepare.sampling import mosaic
-from smmseg.segmentation.result import Bias
+from smmseg.segmentation.prepare.atlas import atlas_factors
+from smmseg.segmentation.prepare.sampling import everywhere, mosaic, take
 from smmseg.settings import SegmentSettings
+
+NOTICEABLE_BLUR = 0.62  # A narrower one mixes little more than a pixel's own area does.
+TRIAL_SIZE, TRIAL_ITERATIONS = 16_000, 20
+WEAKEST_BETA = 3
+WHITE_NOISE = 0.6  # The widest autocorrelation, in pixels, of residuals that count as white.
+EVEN_NOISE = 1.6  # The largest ratio of the classes' variances, if their residuals are one noise.
+THICK = {True: 0.8, False: 0.87}  # A class's mean share of its own pixels, by whether they are.
 
 
 @dataclass(frozen=True, eq=False)
-class Fitting:
-    """A fitted mixture, and what the fit learnt about its own image.
+class _Sampler:
+    """Draws tiles from a surveyed image, ready for the engine."""
 
-    Attributes:
-        mixture: The classes.
-        pixels: The image's pixels, without their bias.
-        bias: The bias field, if one was fitted.
-        whole: The engine's fit, if it ran on every pixel and so holds their posteriors already.
-    """
+    survey: Survey
+    start: Start
+    priors: Array | None
+    settings: SegmentSettings
 
-    mixture: FittedMixture
-    pixels: Pixels
-    bias: Bias | None
-    whole: Fit | None
+    def tiles(self, size: int | str, zoom: int = 1) -> Pixels:
+        observed = self.survey.observed
+        pixels = observed.pixels
+        where, valid = (
+            mosaic(pixels, observed.positions, self.start.groups, size, zoom)
+            if isinstance(size, int)
+            else everywhere(pixels)
+        )
+        values = self.survey.unshaded(take(pixels.values, where), where)
+        values = self.start.law.evened(values) if self.start.law else values
+        if self.priors is None:
+            return Pixels(values, valid)
+        shares = take(observed.crop.apply(self.priors), where)
+        return Pixels(values, valid, atlas_factors(shares, self.settings.prior_weight))
 
 
 def fit_mixture(
-    image: Image, observed: Observations, settings: SegmentSettings, progress: Progress
-) -> Fitting:
-    """Fit the classes of resolved settings, choosing K if they leave it open."""
-    smooth = bool(settings.smooth_start)
-    start = Start.of(observed.pixels, observed.positions, observed.noise, smooth)
-    classes = choose_classes(observed) if settings.classes == "auto" else settings.classes
-    settings = replace(settings, classes=classes)
-    components = _first_components(start, observed, settings, classes)
-    pixels, components, odds, bias = calibrated(observed, components, settings)
+    survey: Survey, settings: SegmentSettings, priors: Array | None, progress: Progress
+) -> FittedMixture:
+    """Fit the classes of resolved settings, in no particular order, and choose K if it is open.
 
-    model = replace(build_model(settings, observed), frozen=settings.partial_volumes, odds=odds)
-    sample = pixels
-    if settings.sample_size != "all":
-        groups = start.groups(components.means)
-        sample = mosaic(pixels, observed.positions, groups, settings.sample_size)
-    result = fit(
-        sample,
-        Mixture.uniform(components, len(pixels.grid)),
-        model,
-        max_iterations=settings.max_iterations,
-        tolerance=settings.tolerance,
-        on_iteration=lambda done: progress(done, settings.max_iterations),
+    EM needs a model of the pixels on borders. A sharp image needs no more than the template, and
+    a blurred one with rims gets the blurred means, if those can tell a rim from a thin layer.
+    Otherwise the classes are fitted to the plateaus' values.
+    """
+    observed = survey.observed
+    classes = settings.classes
+    if classes == "auto":
+        classes = count_classes(survey.points, observed.noise.denoised_variance, observed.levels)
+    settings = replace(settings, classes=classes)
+    start = (Start.from_plateaus if settings.adapt else Start.from_values)(
+        survey, settings, classes
     )
-    components, order = result.mixture.components, np.arange(classes)
-    if observed.priors is None:
-        means = observed.scaling.restored(components).means
-        order = np.argsort(brightness(means, image, settings.color_space), kind="stable")
-    proportions = result.mixture.priors.reshape(classes, -1).mean(axis=1)
-    ending = result.converged, result.log_likelihoods
-    mixture = FittedMixture(
-        settings, observed.scaling, components, proportions, odds, order, *ending
-    )
-    return Fitting(mixture, pixels, bias, result if sample is pixels else None)
+    components = replace(start.components, degrees_of_freedom=first_freedom(settings, classes))
+    shares = np.bincount(start.groups, minlength=classes) / len(start.groups)
+    mixture = FittedMixture(settings, observed.features, start.law, components, shares)
+    sampler = _Sampler(survey, start, priors, settings)
+    blurred = any(survey.blur)
+    model = replace(build_model(settings, observed.spacing, blurred), scale_floor=start.scale_floor)
+
+    if not (blurred or (start.held and priors is None)):
+        result = fit(
+            sampler.tiles(settings.sample_size),
+            Mixture.uniform(components, len(observed.spacing)),
+            model,
+            max_iterations=settings.max_iterations,
+            tolerance=settings.tolerance,
+            on_iteration=lambda done: progress(done, settings.max_iterations),
+        )
+        shares = result.mixture.priors.reshape(classes, -1).mean(axis=1)
+        mixture = replace(mixture, components=result.mixture.components, proportions=shares)
+        return replace(mixture, converged=result.converged, log_likelihoods=result.log_likelihoods)
+    if classes > 2 and _may_deblur(settings) and np.median(survey.blur) >= NOTICEABLE_BLUR:
+        sample, blur = sampler.tiles(TRIAL_SIZE, zoom=2), Blur(survey.blur)
+        trial = fit_blurred(
+            sample, components, model, blur, max_iterations=TRIAL_ITERATIONS, tolerance=0
+        )
+        if _resolves_rims(trial):
+            blur = replace(trial.blur, widths=observed.crop.in_image_order(survey.blur))
+            return replace(mixture, components=trial.fit.mixture.components, blur=blur)
+    if start.held:
+        return mixture
+    points = start.law.evened(survey.points) if start.law else survey.points
+    floor = observed.noise.denoised_variance
+    return replace(mixture, components=bordered(points, components, shares, floor, bool(start.law)))
+
+
+def _may_deblur(settings: SegmentSettings) -> bool:
+    """A weak MRF would let the labels dither, and the cortex is a thin layer that is no rim."""
+    return (settings.beta or 0) >= WEAKEST_BETA and not settings.tissues
+
+
+def _resolves_rims(trial: BlurredFit) -> bool:
+    """Return whether a fit under blur can be trusted not to take a thin layer for a rim.
+
+    It can if it leaves only white noise. Texture is harmless only in thick classes.
+    """
+    shares = trial.shares.reshape(len(trial.shares), -1)
+    sizes = shares.sum(axis=1) + 1e-9
+    purity = np.min(np.vecdot(shares, shares) / sizes)
+    variances = shares @ np.square(trial.residuals).sum(axis=0).ravel() / sizes
+    even = variances.max() <= EVEN_NOISE * variances.min()
+    return bool(trial.blur.noise_width <= WHITE_NOISE or purity >= THICK[bool(even)])
 
 
 def stated_classes(settings: SegmentSettings, priors: Array | None, channels: int) -> int | None:
@@ -88,17 +136,3 @@ def stated_classes(settings: SegmentSettings, priors: Array | None, channels: in
         claims = ", ".join(f"{source} give {number}" for source, number in counts.items())
         raise InputError(f"the number of classes is unclear: {claims}")
     return next(iter(counts.values()), None)
-
-
-def _first_components(
-    start: Start, observed: Observations, settings: SegmentSettings, classes: int
-) -> Components:
-    """Start from the given means, else from the priors, else from fuzzy c-means."""
-    if settings.means:
-        means = np.reshape(settings.means, (classes, -1)).T
-        gaussians = start.around(observed.scaling.standardised(means).T)
-    elif observed.priors is not None:
-        gaussians = start.weighted(observed.priors)
-    else:
-        gaussians = start.clustered(classes)
-    return replace(gaussians, degrees_of_freedom=first_freedom(settings, classes))

@@ -6,84 +6,74 @@ from typing import Self
 import numpy as np
 
 from smmseg.image import Array
-from smmseg.mixture import Components, Pixels, fuzzy_c_means, quantile_centres
-from smmseg.mixture.start import OUTLIER_DISTANCE
-from smmseg.segmentation.prepare.noise import Noise
-from smmseg.segmentation.prepare.sampling import Positions, take
+from smmseg.mixture import Components
+from smmseg.segmentation.brain.contrasts import led_by_clearest
+from smmseg.segmentation.fit.fuzzy_start import FuzzyStart
+from smmseg.segmentation.measure.clusters import Clusters
+from smmseg.segmentation.measure.noise_law import NoiseLaw
+from smmseg.segmentation.measure.survey import Survey
+from smmseg.segmentation.prepare.observations import Observations
+from smmseg.segmentation.prepare.sampling import take
+from smmseg.settings import SegmentSettings
 
-CANDIDATES = 16
+TEXTURE_SHARE = 0.3  # Of the spread within classes. The rest is detail, not to be smoothed away.
 
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """Sampled points, from which components of any number are made.
+    """Gaussian components: at the given means, else where the priors say, else from clusters.
 
     Attributes:
-        points: Shape (D, N).
-        added_variance: Shape (D,): what the image's classes have beyond those of the points.
+        components: For values that are evened out by `law`.
+        groups: Shape (N,): the component of each sampled position.
+        scale_floor: Shape (D,): the least variance of a component.
+        law: The noise law, if the spread grows with the signal.
+        held: Whether the means come from more than the values, which alone would lead them astray.
     """
 
-    points: Array
-    added_variance: Array
+    components: Components
+    groups: Array
+    scale_floor: Array
+    law: NoiseLaw | None = None
+    held: bool = False
 
     @classmethod
-    def of(cls, pixels: Pixels, positions: Positions, noise: Noise, smooth: bool) -> Self:
-        """Sample the pixels, or a denoised copy."""
-        if smooth:
-            return cls(noise.removed(pixels, positions), noise.sigma**2)
-        return cls(take(pixels.values, positions), noise.scale_floor)
+    def from_values(cls, survey: Survey, settings: SegmentSettings, classes: int) -> Self:
+        """Start as the paper does, with a scale for each class."""
+        observed, floor = survey.observed, survey.observed.noise.scale_floor
+        fuzzy = FuzzyStart(take(observed.pixels.values, observed.positions), floor)
+        if settings.means:
+            components = fuzzy.around(_given_means(observed, settings, classes))
+        elif observed.priors is not None:
+            components = fuzzy.weighted(observed.priors)
+        else:
+            components = fuzzy.clustered(classes)
+        return cls(components, fuzzy.groups(components.means), floor)
 
-    def clustered(self, classes: int) -> Components:
-        """Return the tighter of two fuzzy c-means runs.
-
-        Centres at quantiles suit classes of like size. Greedy centres find a small, distinct
-        class, such as the moon, where the first run would rather split the sky.
-        """
-        runs = [
-            fuzzy_c_means(self.points, centres, self.added_variance)
-            for centres in (quantile_centres(self.points, classes), self.spread_out(classes))
-        ]
-        return min(runs, key=lambda run: self._misfits(run.means).min(axis=0).sum(dtype=float))
-
-    def around(self, means: Array) -> Components:
-        """Return components at given (K, D) means."""
-        return fuzzy_c_means(self.points, means, self.added_variance, iterations=0)
-
-    def weighted(self, priors: Array) -> Components:
-        """Return the components of the points where (K, N) spatial priors are surest."""
-        weights = priors.astype(float) ** 4
-        means = [np.average(self.points, axis=1, weights=row) for row in weights]
-        scales = [np.atleast_2d(np.cov(self.points, aweights=row, ddof=0)) for row in weights]
-        return Components(np.array(means, float), np.array(scales) + np.diag(self.added_variance))
-
-    def groups(self, centres: Array) -> Array:
-        """Return which of some (K, D) centres each point is nearest to."""
-        return np.asarray(self._misfits(centres).argmin(axis=0))
-
-    def spread_out(self, classes: int) -> Array:
-        """Return (K, D) centres: of some far-flung points, those that most tighten the fit.
-
-        The mean is the first centre, and may lie between classes. So one centre too many is
-        added, and then the least useful is dropped.
-        """
-        candidates = [self.points.mean(axis=1)]
-        rows = [nearest := self._misfits(candidates[0][None])[0]]
-        for _ in range(CANDIDATES + classes):
-            candidates.append(self.points[:, nearest.argmax()])
-            rows.append(self._misfits(candidates[-1][None])[0])
-            nearest = np.minimum(nearest, rows[-1])
-        table, chosen = np.array(rows), [0]
-        for _ in range(classes):
-            chosen.append(int(np.minimum(table, table[chosen].min(axis=0)).sum(axis=1).argmin()))
-        subsets = (np.delete(chosen, dropped) for dropped in range(classes + 1))
-        best = min(subsets, key=lambda subset: table[subset].min(axis=0).sum())
-        return np.array([candidates[index] for index in best], float)
-
-    def _misfits(self, centres: Array) -> Array:
-        """Return the (K, N) squared distances to centres, less what is noise, and capped."""
-        residuals = self.points - centres.astype(np.float32)[..., None]
-        distances: Array = np.einsum("kdn,kdn->kn", residuals, residuals)
-        explained = np.float32(self.added_variance.sum() / 2)
-        return np.asarray(distances * distances / (distances + explained)).clip(
-            max=OUTLIER_DISTANCE**2
+    @classmethod
+    def from_plateaus(cls, survey: Survey, settings: SegmentSettings, classes: int) -> Self:
+        """Start from the classes' pure values, with a noise law and one scale for all."""
+        observed, noise = survey.observed, survey.observed.noise
+        points, floor, held = survey.points, noise.denoised_variance, False
+        if settings.means:
+            means = _given_means(observed, settings, classes)
+            clusters = Clusters.around(points, floor, means).settled()
+        elif observed.priors is not None:
+            means = FuzzyStart(points, floor).weighted(observed.priors).means
+            clusters = Clusters.around(points, floor, means)
+        elif held := settings.tissues and len(points) > 1:
+            clusters = led_by_clearest(points, floor, classes)
+        else:
+            clusters = Clusters.of(points, floor, classes)
+        if law := None if held else NoiseLaw.of(clusters):
+            clusters = Clusters.around(law.evened(points), floor, law.evened(clusters.centres.T).T)
+            clusters = clusters.settled() if observed.priors is None else clusters
+        scales = np.tile(TEXTURE_SHARE * clusters.scale + np.diag(noise.sigma**2), (classes, 1, 1))
+        components = Components(clusters.centres.astype(float), scales)
+        return cls(
+            components, clusters.labels, noise.scale_floor, law, held or observed.priors is not None
         )
+
+
+def _given_means(observed: Observations, settings: SegmentSettings, classes: int) -> Array:
+    return observed.features.apply(np.reshape(settings.means or (), (classes, -1)).T).T

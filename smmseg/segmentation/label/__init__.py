@@ -1,1 +1,1 @@
-"""Step 3: give every pixel one of the fitted classes, and describe the result."""
+"""Step 4: give every pixel one of the fitted classes, and describe the result."""

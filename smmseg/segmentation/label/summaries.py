@@ -1,47 +1,58 @@
-"""The summary of each class."""
+"""What the blocks of an image add up to."""
 
-from collections.abc import Iterator
-from math import prod
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from smmseg.geometry import Geometry
 from smmseg.image import Array
-from smmseg.mixture import Components
-from smmseg.segmentation.brain.tissues import tissue_names
-from smmseg.segmentation.result import ClassSummary
-from smmseg.settings import SegmentSettings
+from smmseg.segmentation.fit.mixture import FittedMixture
+from smmseg.segmentation.result import ClassSummary, Convergence, millilitres
+
+
+class Tally(NamedTuple):
+    """What is kept of a block, once its labels are stored.
+
+    Attributes:
+        pixels: Shape (K,): how many pixels each class won.
+        shares: Shape (K,): the sum of each class's fractions, if there are any.
+        convergence: How the iteration on the priors ended.
+    """
+
+    pixels: Array
+    shares: Array | None
+    convergence: Convergence
 
 
 def summaries(
-    components: Components, labels: Array, geometry: Geometry, tissues: bool
+    mixture: FittedMixture, tallies: Sequence[Tally], geometry: Geometry
 ) -> tuple[ClassSummary, ...]:
-    """Describe components that are in label order and in the image's units."""
-    names = tissue_names(labels) if tissues and len(components) == 3 else None
-    measured = geometry.unit == "mm" and labels.ndim == 3
-    freedom = components.degrees_of_freedom
-    sizes = (int(np.count_nonzero(labels == index + 1)) for index in range(len(components)))
+    """Describe each class, in the image's own units."""
+    classes = mixture.classes
+    sizes = np.sum([tally.pixels for tally in tallies], axis=0).tolist()
+    shares = np.sum([tally.shares for tally in tallies if tally.shares is not None], axis=0)
+    freedom = classes.degrees_of_freedom
     return tuple(
         ClassSummary(
             label=index + 1,
-            name=names[index] if names else None,
+            name=None,
             pixels=size,
-            millilitres=size * prod(geometry.spacing) / 1000 if measured else None,
-            mean=tuple(components.means[index].tolist()),
-            scale=tuple(map(tuple, components.scales[index].tolist())),
+            millilitres=millilitres(float(shares[index]) if shares.ndim else size, geometry),
+            mean=tuple(classes.means[index].tolist()),
+            scale=tuple(map(tuple, classes.scales[index].tolist())),
             degrees_of_freedom=None if freedom is None else float(freedom[index]),
+            fractional_pixels=float(shares[index]) if shares.ndim else None,
         )
         for index, size in enumerate(sizes)
     )
 
 
-def remarks(classes: tuple[ClassSummary, ...], settings: SegmentSettings) -> Iterator[str]:
-    """Yield a sentence for each way in which the classes are not what was asked for."""
-    empty = [str(summary.label) for summary in classes if not summary.pixels]
-    if empty and not settings.regions:
-        yield (
-            f"No pixel went to class {', '.join(empty)}. Use fewer classes or, for objects of "
-            "a pixel or two, `template_size=1` and `beta=0`."
-        )
-    if settings.tissues and len(classes) != 3:
-        yield "Tissues are named only when K is 3."
+def convergence(mixture: FittedMixture, tallies: Sequence[Tally]) -> Convergence:
+    """Return how the fit and the blocks ended. The history is the fit's or the largest block's."""
+    sizes, endings = [tally.pixels.sum() for tally in tallies], [t.convergence for t in tallies]
+    return Convergence(
+        mixture.converged and all(ending.converged for ending in endings),
+        mixture.log_likelihoods or endings[np.argmax(sizes)].log_likelihoods,
+        float(np.average([ending.objective for ending in endings], weights=sizes)),
+    )

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from smmseg.errors import InputError
 from smmseg.image import Array, Image, as_image
 from smmseg.mixture import Window
+from smmseg.mixture.priors import PRIOR_FLOOR
 from smmseg.parallel import thread_map
 from smmseg.settings.segmentation import MAX_CLASSES
 
@@ -33,7 +34,7 @@ def atlas_priors(label_maps: Sequence[Image | ArrayLike]) -> Array:
             f"atlas labels must be 1 to K, with K from 2 to {MAX_CLASSES}, not {classes}"
         )
     window = Window.gaussian(BLUR * spacing.min() / spacing, radius=5)
-    total = len(maps) * np.prod([1 + 2 * sum(taps) for taps in window.taps])
+    total = len(maps) / window.central_share
 
     def share(label: int) -> Array:
         votes = np.zeros_like(maps[0], np.float32)
@@ -49,7 +50,7 @@ def atlas_priors(label_maps: Sequence[Image | ArrayLike]) -> Array:
 
 
 def checked_priors(priors: ArrayLike, grid: tuple[int, ...]) -> Array:
-    """Return (K, *grid) spatial priors as float32, with 0 for NaN."""
+    """Return (K, *grid) spatial priors as float32 shares. See `_shares`."""
     maps = np.asarray(priors, np.float32)
     if maps.shape[1:] != grid or not 2 <= len(maps) <= MAX_CLASSES:
         raise InputError(f"priors need one map of shape {grid} for each class, not {maps.shape}")
@@ -58,12 +59,17 @@ def checked_priors(priors: ArrayLike, grid: tuple[int, ...]) -> Array:
         raise InputError("a prior map has no positive value")
     if maps.min() < -0.5 * maps.max():  # Cubic resampling leaves small undershoots.
         raise InputError(f"priors must be probabilities, but one is {maps.min():.3g}")
-    return maps
+    return _shares(maps)
 
 
-def prior_shares(priors: Array) -> Array:
+def atlas_factors(shares: Array, weight: float) -> Array:
+    """Return the factors by which spatial priors of a weight multiply π."""
+    return np.ascontiguousarray(np.maximum(shares**weight, PRIOR_FLOOR))
+
+
+def _shares(priors: Array) -> Array:
     """Return priors that sum to 1 at each pixel, and are equal where the maps are silent."""
-    shares = np.maximum(priors, 0, order="C")
+    shares = np.maximum(priors, 0)
     shares += ATLAS_FLOOR * (shares.max() or 1)
     shares /= shares.sum(axis=0)
     return np.asarray(shares)

@@ -6,12 +6,18 @@ import numpy as np
 
 from smmseg.image import Array, Image
 from smmseg.parallel import thread_map
+from smmseg.settings import SegmentSettings
 
 SRGB_TO_XYZ = np.array(  # IEC 61966-2-1
     [[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]], np.float32
 )
 KNEE = 6 / 29  # Below this, CIELAB's cube root gives way to a straight line.
 BLOCK = 1 << 16  # Pixels converted at a time, so that they stay in the cache.
+
+
+def converted(image: Image, settings: SegmentSettings) -> Image:
+    """Return the channels that the settings fit."""
+    return image.gray() if settings.gray else in_colour_space(image, settings.color_space)
 
 
 def in_colour_space(image: Image, space: str) -> Image:

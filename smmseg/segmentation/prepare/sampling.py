@@ -1,6 +1,5 @@
 """Even, repeatable samples of a grid. Each axis is treated alike, so transposing changes none."""
 
-from itertools import product
 from math import ceil, prod
 
 import numpy as np
@@ -44,26 +43,38 @@ def box_sides(grid: tuple[int, ...], share: float) -> list[int]:
 
 def neighbourhoods(pixels: Pixels, positions: Positions) -> Array:
     """Return the (D, 3ⁿ, N) values around positions. The centre stands in for missing ones."""
-    offsets = np.array(list(product((-1, 0, 1), repeat=len(positions)))).T[..., None]
-    around = tuple(
-        (at + offset).clip(0, size - 1)
-        for at, offset, size in zip(positions, offsets, pixels.grid, strict=True)
-    )
-    values = take(pixels.values, around)
-    if pixels.valid is None:
-        return values
-    return np.where(pixels.valid[around], values, take(pixels.values, positions)[:, None])
+    flat, stride = np.zeros((1, len(positions[0])), np.intp), 1
+    for at, size in zip(positions[::-1], pixels.grid[::-1], strict=True):
+        steps = (at + np.arange(-1, 2)[:, None]).clip(0, size - 1) * stride
+        flat, stride = (steps[:, None] + flat).reshape(-1, len(at)), stride * size
+    if pixels.valid is not None:
+        flat = np.where(pixels.valid.take(flat), flat, flat[len(flat) // 2])
+    return pixels.values.reshape(len(pixels.values), -1).take(flat, axis=1)
 
 
-def mosaic(pixels: Pixels, positions: Positions, groups: Array, size: int) -> Pixels:
-    """Return tiles of about `size` pixels in all, or the pixels themselves if they are few more.
+def everywhere(pixels: Pixels) -> tuple[Positions, Mask | None]:
+    """Return the whole grid, as `mosaic` does."""
+    return tuple(np.indices(pixels.grid, sparse=True)), pixels.valid
+
+
+def mosaic(
+    pixels: Pixels, positions: Positions, groups: Array, size: int, zoom: int = 1
+) -> tuple[Positions, Mask | None]:
+    """Return the positions and validity of `tiled`, or of the whole grid if it is little more."""
+    if pixels.count <= 2 * size and prod(pixels.grid) <= 20 * size:
+        return everywhere(pixels)
+    return tiled(pixels, positions, groups, size, zoom)
+
+
+def tiled(
+    pixels: Pixels, positions: Positions, groups: Array, size: int, zoom: int = 1
+) -> tuple[Positions, Mask]:
+    """Return the positions and validity of tiles of about `size` pixels in all.
 
     The tiles lie around some of the positions, which are drawn from each group by its share. They
-    are stacked along the first axis, with a blank line between them.
+    are stacked along the first axis, with a blank line between them. `zoom` widens them.
     """
-    if pixels.count <= 2 * size and prod(pixels.grid) <= 20 * size:
-        return pixels
-    sides = [min(TILE_SIDES[len(pixels.grid)], length) for length in pixels.grid]
+    sides = [min(zoom * TILE_SIDES[len(pixels.grid)], length) for length in pixels.grid]
     shuffled = np.lexsort([*take(pixels.values, positions), _hashed(positions)])
     members = (shuffled[groups[shuffled] == group] for group in range(groups.max() + 1))
     share = size / prod(sides) / len(groups)
@@ -77,8 +88,7 @@ def mosaic(pixels: Pixels, positions: Positions, groups: Array, size: int) -> Pi
     valid = np.concatenate([steps[0] < sides[0]] * len(chosen))
     if pixels.valid is not None:
         valid &= pixels.valid[where]
-    atlas = None if pixels.atlas is None else take(pixels.atlas, where)
-    return Pixels(take(pixels.values, where), valid, atlas)
+    return where, valid
 
 
 def _jittered(size: int, count: int) -> Array:

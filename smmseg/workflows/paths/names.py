@@ -11,7 +11,7 @@ from pathlib import Path
 from smmseg.errors import SettingsError
 from smmseg.io import source_files, stem
 
-OUTPUT_KINDS = ("labels", "overlay", "probabilities", "bias", "corrected")
+OUTPUT_KINDS = ("labels", "overlay", "probabilities", "fractions", "bias", "corrected")
 TRUTH_ROLES = ("segtri", "seg", "truth", "gt", "labels")  # The first is preferred as a truth.
 MASK_ROLES = ("mask", "brainmask")
 _IBSR_ROLES = ("ana", "strip", "fill")

@@ -11,7 +11,8 @@ from smmseg.report.summary import Entry
 from smmseg.workflows.batch.runner import Batch
 from smmseg.workflows.paths.destination import identity
 from smmseg.workflows.paths.names import OUTPUT_KINDS, report_path
-from smmseg.workflows.segment.job import Job, Request, run
+from smmseg.workflows.segment.job import run
+from smmseg.workflows.segment.request import Job, Request
 
 COLUMNS = "classes", "regions", "iterations", "converged", "labels", "report"
 
@@ -52,7 +53,9 @@ def segment_batch(request: Request, images: Mapping[Path, Path], folder: Path) -
 
     def recall(name: str) -> Entry | None:
         report, task = read_record(folder / name, Report), tasks.get(name)
-        if not report or (task and report.sources == identity(source_files(task.image)[:1])):
+        if not report or "overlay" not in report.outputs:
+            return None
+        if task and report.sources == identity(source_files(task.image)[:1]):
             return None
         return _entry(PurePosixPath(name), report)
 
@@ -73,11 +76,16 @@ def _entry(record: PurePosixPath, report: Report) -> Entry:
             facts.append(f"{each.name} {each.millilitres:.0f} ml")
         if not report.regions:
             mean = " ".join(f"{value:.6g}" for value in each.mean)
-            own = {key: getattr(each, key) for key in ("name", "pixels", "millilitres")}
+            own = {
+                key: getattr(each, key)
+                for key in ("name", "pixels", "fractional_pixels", "millilitres")
+            }
             own["mean"] = float(mean) if len(each.mean) == 1 else f"({mean})"
             cells |= {f"{key}_{each.label}": cell for key, cell in own.items() if cell is not None}
+    name = str(record.with_name(Path(report.input).name))
     return Entry(
-        str(record.with_name(Path(report.input).name)),
+        name,
+        error="; ".join(f"{name}: {problem}" for problem in report.problems),
         notes=report.notes,
         cells=cells,
         picture=overlay,

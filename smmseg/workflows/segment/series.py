@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from smmseg.errors import InputError
+from smmseg.geometry import Geometry
 from smmseg.image import Array, Image
 from smmseg.io import conform
 from smmseg.segmentation.methods import resolved
@@ -18,7 +19,19 @@ def alongside(frames: Sequence[Image], others: Sequence[Image], path: Path) -> l
     """Return the frames of another file on the grid of `frames`, one for each."""
     if len(others) != len(frames):
         raise InputError(f"{path}: has {len(others)} frame(s), where the image has {len(frames)}")
-    return [conform(other, frames[0].geometry, path) for other in others]
+    return [_on_grid(other, frames[0].geometry, path) for other in others]
+
+
+def _on_grid(other: Image, geometry: Geometry, path: Path) -> Image:
+    """Return a channel on the image's grid. Only a map says enough for it to be resampled."""
+    try:
+        return conform(other, geometry, path)
+    except InputError:
+        if not (other.geometry.on_map and geometry.on_map):
+            raise
+    from smmseg.io.reprojection import onto_map
+
+    return onto_map(other, geometry, path)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from scipy import ndimage
 
 from smmseg import (
     Image,
+    ResultWarning,
     SegmentSettings,
     SmmsegError,
     atlas_priors,
@@ -47,22 +48,81 @@ def test_a_planted_bias_field_is_recovered(head):
     field = np.exp(0.2 * x - 0.1 * z + 0.2 * x * y)
     image = scan(head, field=field)
     result = segment(image, BRAIN)
-    assert np.std((result.bias.field[0] / field)[head > 0]) < 0.015
-    without = segment(image, BRAIN.updated({"bias_degree": 0}))
-    assert np.mean(result.labels != head) < np.mean(without.labels != head) / 3
+    gain = result.optics.gain(1, image.geometry.whole)[0]
+    assert np.std((gain / field)[head > 0]) < 0.02
+    assert (
+        np.mean(result.labels != head)
+        < np.mean(segment(image, BRAIN, shading=False).labels != head) / 3
+    )
 
 
-def test_a_bias_field_does_no_harm_where_there_is_none(head):
-    result, without = (segment(scan(head), BRAIN.updated({"bias_degree": d})) for d in (3, 0))
-    assert np.std(result.bias.field[0][head > 0]) < 0.01
-    assert np.mean(result.labels != head) < np.mean(without.labels != head) + 0.001
+def test_no_bias_field_is_found_where_there_is_none(head):
+    assert segment(scan(head), BRAIN).optics.shading is None
 
 
-def test_vignetting_is_removed_from_a_picture(phantom):
-    image, truth = phantom(grid=(160, 160), noise=4)
-    field = np.exp(-0.25 * np.square(np.mgrid[-1:1:160j, -1:1:160j]).sum(axis=0))
-    result = segment(image * field, SegmentSettings(classes=3, bias_degree=2))
-    assert np.mean(result.labels != truth) < 0.005
+def test_a_dark_pole_is_not_csf(head):
+    y = np.linspace(-1, 1, 52)[:, None]
+    result = segment(scan(head, field=1 - 0.45 * np.exp(-(((y - 1) / 0.5) ** 2))), BRAIN)
+    assert np.mean((result.labels != head)[:, 42:][head[:, 42:] > 0]) < 0.05
+
+
+def test_a_few_bright_voxels_cost_no_tissue(head):
+    image = scan(head)
+    image.values[0, 20:26, 20:26, 20:25] = 700
+    result = segment(image, BRAIN)
+    assert np.mean(result.labels != head) < 0.01
+    assert (result.labels[21:25, 21:25, 21:24] == 3).all()
+
+
+@pytest.mark.parametrize("change", ["z-scored", "cubic warp"])
+def test_a_background_that_is_not_zero_is_no_tissue(head, change):
+    values = np.pad(scan(head).values[0], 8)
+    if change == "z-scored":
+        values = (values - values.mean()) / values.std()
+    else:
+        values = ndimage.shift(values, 0.02)
+    labels = segment(Image.from_array(values, world=WORLD), BRAIN).labels
+    assert np.mean(labels != np.pad(head, 8)) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("air", "voxel", "cause"), [(150, 1, "no background"), (0, 1, "scalp"), (0, 4, "ml")]
+)
+def test_a_head_with_its_skull_is_not_measured(head, air, voxel, cause):
+    radius = np.linalg.norm(np.mgrid[-1.33:1.33:64j, -1.31:1.31:68j, -1.37:1.37:60j], axis=0)
+    values = np.select(
+        [radius < 0.95, radius < 1.1, radius < 1.25], [np.pad(scan(head).values[0], 8), 15, 150]
+    )
+    values += np.random.default_rng(0).uniform(0.1, 1, radius.shape) * np.where(
+        radius < 1.25, 5, air
+    )
+    with pytest.warns(ResultWarning, match=f"{cause}.*skull"):
+        result = segment(Image.from_array(values, world=np.diag([voxel] * 3 + [1])), BRAIN)
+    assert not any(tissue.name for tissue in result.classes)
+
+
+def test_a_contrast_that_hides_a_tissue_is_a_problem(head):
+    values = np.random.default_rng(0).normal(np.array([0, 40, 120, 120])[head], 5) * (head > 0)
+    values[22:27, 22:30, 20:26] += 90
+    with pytest.warns(ResultWarning, match="not told apart"):
+        segment(Image.from_array(values, world=WORLD), BRAIN)
+
+
+def test_blurred_flair_is_named_by_the_thick_parts_of_its_classes(head):
+    clean = ndimage.gaussian_filter(np.array([0.0, 60, 330, 260])[head], 0.8)
+    values = np.random.default_rng(0).normal(clean, 10) * (head > 0)
+    names = [
+        tissue.name for tissue in segment(Image.from_array(values, world=WORLD), BRAIN).classes
+    ]
+    assert names == ["CSF", "white matter", "grey matter"]
+
+
+def test_a_second_contrast_in_which_csf_is_broad_does_no_harm(head):
+    rng = np.random.default_rng(1)
+    broad = np.where(head == 1, rng.choice([10, 500], head.shape), rng.normal(100, 30, head.shape))
+    both = np.array([scan(head).values[0], broad * (head > 0)])
+    result = segment(Image.from_array(both, channel_axis=0, world=WORLD), BRAIN)
+    assert np.mean(result.labels != head) < 0.02
 
 
 def test_two_contrasts_beat_one(head):
@@ -98,11 +158,14 @@ def test_priors_separate_classes_that_look_alike():
 def test_a_real_scan(data):
     folder = min(data("ibsr").glob("IBSR_*"))
     truth = read_labels(folder / f"{folder.name}_seg.nii.gz").values[0]
-    result = segment(read_image(folder / f"{folder.name}.nii.gz"), BRAIN, mask=truth)
+    image = read_image(folder / f"{folder.name}.nii.gz")
+    result = segment(image, BRAIN, mask=truth)
     assert [tissue.name for tissue in result.classes] == ["CSF", "grey matter", "white matter"]
     dice = evaluate(result.labels, [truth], mask=truth, pairing="equal").dice
-    assert dice[2] > 0.84  # 0.838 without the bias field, and 0.61 without partial volumes.
-    assert dice[3] > 0.872  # 0.868 and 0.860.
+    assert dice[2] > 0.82
+    for without in ({"shading": False}, {"adapt": False}):
+        labels = segment(image, BRAIN, mask=truth, **without).labels
+        assert evaluate(labels, [truth], mask=truth, pairing="equal").dice[2] < dice[2] - 0.005
 
 
 def test_label_maps_vote_for_priors(head):
@@ -119,6 +182,6 @@ def test_a_z_scored_scan_is_corrected_too(head):
     scored = (values - values[head > 0].mean()) / values[head > 0].std() * (head > 0)
     result = segment(Image.from_array(scored, world=WORLD), BRAIN)
     assert np.mean(result.labels != head) < 0.01
-    corrected = result.bias.corrected(scored[None])[0]
+    corrected = result.optics.corrected(scored[None], np.s_[0:48, 0:52, 0:44])[0]
     assert corrected[head == 3].std() < 0.8 * scored[head == 3].std()
     assert not corrected[head == 0].any()

@@ -8,7 +8,9 @@ import nibabel
 import numpy as np
 import PIL.Image
 import pytest
+import rasterio
 
+from smmseg import evaluate
 from smmseg.io.records.reports import Report, read_record
 
 OUT = Path("smmseg-out")
@@ -46,12 +48,41 @@ def test_a_named_label_map_is_the_only_file_and_is_simply_replaced(smmseg, noisy
     for name in ("a.png", "b.png"):
         assert smmseg("segment", noisy(name), "-k", 3, "-o", "out/map.tif").code == 0
     assert names("out") == ["map.tif"]
-    smmseg("segment", "a.png", "-k", 3, "-o", "out/map.tif", "--probabilities")
-    assert names("out") == ["map.tif", "map_probabilities.tif"]
+
+
+@pytest.mark.parametrize("first", ["out", "out/a.tif"])
+def test_the_extras_of_another_image_are_kept(smmseg, noisy, first):
+    extras = "-k", 3, "--probabilities", "-o"
+    assert smmseg("segment", noisy("x/a.png"), *extras, first).code == 0
+    before = Path("out/a_probabilities.tif").read_bytes()
+    assert smmseg("segment", "x/a.png", *extras, "out/a.tif").code == 0
+    assert smmseg("segment", noisy("y/a.png", 1), *extras, "out/a.tif").refused("--overwrite")
+    assert Path("out/a_probabilities.tif").read_bytes() == before
+    assert smmseg("segment", "y/a.png", *extras, "out/a.tif", "--overwrite").code == 0
+
+
+def test_a_result_that_cannot_be_right_exits_with_1_and_is_in_the_summary(smmseg, noisy):
+    head = noisy("scans/head.nii.gz")
+    run = smmseg("segment", head, "--config", "brain", "-q")
+    assert run.code == 1
+    assert "skull" in run.err
+    assert smmseg("segment", "scans", "--config", "brain", "-o", "batch").code == 1
+    row = Path("batch/summary.csv").read_text().splitlines()[1]
+    assert row.startswith("head.nii.gz,failed")
+    assert "skull" in row
+
+
+def test_fractions_give_the_volumes(smmseg, noisy):
+    assert smmseg("segment", noisy("t1.nii.gz"), "-k", 3, "--fractions").code == 0
+    shares = read(OUT / "t1_fractions.nii.gz")
+    assert shares.sum(axis=-1) == pytest.approx(1, abs=1e-5)
+    classes = json.loads((OUT / "t1_report.json").read_text())["classes"]
+    volumes = shares.sum(axis=(0, 1, 2), dtype=float) * 0.008
+    assert [each["millilitres"] for each in classes] == pytest.approx(volumes)
 
 
 def test_a_volume_gets_millilitres_probabilities_and_a_bias_field(smmseg, noisy):
-    extras = "--probabilities", "--bias-field", "--bias-degree", 1
+    extras = "--probabilities", "--bias-field"
     run = smmseg("segment", noisy("t1.nii.gz"), "-k", 3, *extras)
     assert "15.36" in run.out  # 1920 voxels of 8 mm³
     labels, probabilities, bias, corrected = (
@@ -216,3 +247,20 @@ def test_a_stored_report_of_format_1_is_still_read_and_its_fields_written(smmseg
     smmseg("segment", noisy("a.png"), "-k", 3)
     old, new = (json.loads(path.read_text()) for path in (stored, OUT / "a_report.json"))
     assert old.keys() <= new.keys()
+
+
+def test_a_band_of_another_resolution_on_the_same_map_is_a_channel(smmseg, stripes):
+    rng = np.random.default_rng(0)
+    for name, step, levels in ("b4.tif", 1, (60, 150, 150)), ("b11.tif", 2, (50, 50, 200)):
+        values = rng.normal(np.array(levels)[stripes[::step, ::step] - 1], 4)
+        place = {
+            "crs": "EPSG:32633",
+            "transform": rasterio.Affine(10 * step, 0, 5e5, 0, -10 * step, 5e6),
+        }
+        with rasterio.open(
+            name, "w", "GTiff", *values.shape[::-1], 1, dtype="float32", **place
+        ) as file:
+            file.write(values, 1)
+    assert smmseg("segment", "b4.tif", "--channel", "b11.tif", "-k", 3, "-o", "a.tif").code == 0
+    with rasterio.open("a.tif") as file:
+        assert evaluate(file.read(1), stripes).mean_dice > 0.97

@@ -44,7 +44,7 @@ def test_one_mask_serves_every_frame(smmseg, truth):
 
 
 def test_what_a_series_cannot_take_is_refused(smmseg, truth):
-    for flag in ("--regions=3", "--bias-degree=1", "--atlas=truth.tif"):
+    for flag in ("--regions=3", "--bias-field", "--atlas=truth.tif"):
         assert smmseg("segment", "movie.tif", flag).refused("a time series takes no")
     assert smmseg("segment", "movie.tif", "-o", "labels.png").refused("PNG cannot hold")
 
@@ -52,12 +52,16 @@ def test_what_a_series_cannot_take_is_refused(smmseg, truth):
 @pytest.mark.parametrize("method", ["smm-mrf", "scgmm", "acap"])
 @pytest.mark.filterwarnings("ignore::smmseg.ConvergenceWarning")
 def test_no_frame_sways_its_neighbour(stripes, method):
-    settings = SegmentSettings(classes=3, method=method, means=(60, 120, 180), max_iterations=3)
+    settings = SegmentSettings(
+        classes=3, method=method, means=(60, 120, 180), max_iterations=3, tolerance=0
+    )
     first, second = 60 * stripes + np.random.default_rng(0).normal(0, 20, (2, *stripes.shape))
-    strip = Strip.of(2, settings)
+    strip, mixture = Strip.of(2, settings), segment(first, settings).mixture
 
     def posteriors(neighbour):
         image = strip.joined([Image.from_array(first), Image.from_array(neighbour)])
-        return strip.split(segment(image, settings, probabilities=True).probabilities)[0]
+        return strip.split(
+            segment(image, settings, mixture=mixture, probabilities=True).probabilities
+        )[0]
 
     assert posteriors(second) == pytest.approx(posteriors(second[:, ::-1]), abs=0.01)

@@ -1,0 +1,1 @@
+"""Step 2: measure the blur, the shading and the noise law, on a few thousand points."""

@@ -1,0 +1,149 @@
+"""All that is decided about an image before its pixels are labelled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from smmseg.errors import InputError
+from smmseg.geometry import Geometry
+from smmseg.image import Array, Image
+from smmseg.parallel import Progress
+from smmseg.segmentation.fit.fitting import fit_mixture, stated_classes
+from smmseg.segmentation.fit.mixture import FittedMixture
+from smmseg.segmentation.label.labeller import Block, Labeller
+from smmseg.segmentation.label.summaries import Tally, convergence, summaries
+from smmseg.segmentation.measure.survey import Survey
+from smmseg.segmentation.methods import resolved
+from smmseg.segmentation.prepare.colour import brightness, converted
+from smmseg.segmentation.prepare.excerpt import Excerpt
+from smmseg.segmentation.prepare.foreground import Background
+from smmseg.segmentation.prepare.observations import Observations
+from smmseg.segmentation.result import Findings, Optics
+from smmseg.settings import SegmentSettings
+from smmseg.tiling import CHUNKS, Tile
+
+
+@dataclass(frozen=True)
+class Order:
+    """What is asked for one image.
+
+    Attributes:
+        settings: How to segment.
+        mixture: The classes, if they are not to be fitted to this image.
+        masked: Whether the image comes with a mask already applied.
+        probabilities: Whether to return the posteriors.
+        fractions: Whether to return the partial volumes.
+    """
+
+    settings: SegmentSettings
+    mixture: FittedMixture | None = None
+    masked: bool = False
+    probabilities: bool = False
+    fractions: bool = False
+
+    @property
+    def used(self) -> SegmentSettings:
+        """The settings with the method's values filled in, and those that given classes fix."""
+        return (
+            resolved(self.settings) if self.mixture is None else self.mixture.applied(self.settings)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The classes and optics of one image, and its tiles. It holds no pixels.
+
+    Attributes:
+        labeller: What labels a tile.
+        background: The pixels to leave out.
+        tiles: They cover every pixel to label.
+        own_classes: Whether the classes were fitted to this image.
+        notes: Decisions made for the user.
+    """
+
+    labeller: Labeller
+    background: Background
+    tiles: Sequence[Tile]
+    own_classes: bool
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls,
+        sample: Image,
+        order: Order,
+        progress: Progress,
+        priors: Array | None = None,
+        excerpt: Excerpt | None = None,
+    ) -> tuple[Self, Image]:
+        """Measure and fit an image, or the pixels of its `excerpt`. Return those as fitted too."""
+        settings, mixture = order.used, order.mixture
+        background = Background.of(sample, settings, order.masked)
+        image = converted(background.removed(sample), settings)
+        lines = excerpt.lines if excerpt else list(map(np.arange, image.geometry.shape))
+        notes = [background.note] if background.note else []
+        if settings.color_space == "lab" and len(image.values) == 3 and not image.colour:
+            notes.append("The three channels are not marked as colours, so CIELAB was not used.")
+        if mixture is None:
+            mixture, survey = fitted(image, lines, settings, priors, progress)
+            if settings.classes == "auto":
+                notes.append(f"Chose K = {mixture.settings.classes}.")
+        else:
+            mixture = replace(mixture, settings=settings)
+            _check_suits(mixture, image, priors)
+            survey = Survey.of(Observations.of(image, 1, None, settings), lines, settings)
+        labeller = Labeller(mixture, Optics.of(survey), order.probabilities, order.fractions)
+        box = excerpt.geometry.whole if excerpt else survey.observed.crop.box
+        tiles = labeller.tiles(box, CHUNKS[len(box)] if excerpt else None)
+        return cls(labeller, background, tiles, order.mixture is None, tuple(notes)), image
+
+    def label(self, padded: Image, tile: Tile) -> Block:
+        """Label a tile of the image as it was given. See `Labeller.label`."""
+        settings = self.labeller.mixture.settings
+        return self.labeller.label(converted(self.background.removed(padded), settings), tile)
+
+    def findings(self, tallies: Sequence[Tally], geometry: Geometry) -> Findings:
+        """Add up the tiles. It is a problem if a class that was fitted here won no pixel."""
+        mixture, problems = self.labeller.mixture, []
+        classes = summaries(mixture, tallies, geometry)
+        empty = [str(each.label) for each in classes if not each.pixels]
+        if empty and self.own_classes and not mixture.settings.regions:
+            problems.append(
+                f"no pixel went to class {', '.join(empty)}; use fewer classes or, for objects of "
+                "a pixel or two, `template_size=1` and `beta=0`"
+            )
+        return Findings(
+            classes=classes,
+            mixture=mixture,
+            optics=self.labeller.optics,
+            convergence=convergence(mixture, tallies),
+            notes=self.notes,
+            problems=tuple(problems),
+        )
+
+
+def fitted(
+    image: Image,
+    lines: Sequence[Array],
+    settings: SegmentSettings,
+    priors: Array | None,
+    progress: Progress,
+) -> tuple[FittedMixture, Survey]:
+    """Fit classes to a converted image, numbered from dark to bright or as the priors are."""
+    classes = stated_classes(settings, priors, len(image.values))
+    settings = replace(settings, classes=classes or "auto")
+    survey = Survey.of(Observations.of(image, classes or 2, priors, settings), lines, settings)
+    mixture = replace(fit_mixture(survey, settings, priors, progress), shaded=bool(survey.shading))
+    if priors is None:
+        levels = brightness(mixture.classes.means, image, settings.color_space)
+        mixture = mixture.in_order(np.argsort(levels, kind="stable"))
+    return mixture, survey
+
+
+def _check_suits(mixture: FittedMixture, image: Image, priors: Array | None) -> None:
+    channels = len(mixture.features.scaling.offset)
+    if len(image.values) != channels:
+        raise InputError(f"it has {len(image.values)} channel(s), and the classes have {channels}")
+    stated_classes(replace(mixture.settings, means=None), priors, channels)
