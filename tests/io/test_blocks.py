@@ -129,7 +129,7 @@ def test_blocks_in_any_order_give_the_same_bytes(kind, tiled, tmp_path, monkeypa
     io.write_frames(whole := path.with_stem("whole"), series.images, series)
     with io.create_image(blocks := path.with_stem("blocks"), source.layout) as sink:
         for frame in range(source.layout.frames):
-            for tile in reversed(list(tiles(source.geometry.shape, 3000 if frame else 900, 0))):
+            for tile in reversed(list(tiles(source.geometry.whole, 3000 if frame else 900, 0))):
                 pickle.loads(pickle.dumps(sink)).write(
                     tile.own, source.read(tile.own, frame), frame
                 )

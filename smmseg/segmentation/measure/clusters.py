@@ -38,7 +38,8 @@ class Clusters:
 
         Equal shares suit classes of like size. The farthest points find small, distinct ones.
         """
-        some = np.ascontiguousarray(points[:, :: points.shape[1] // TRIAL_POINTS or 1])
+        ranks = np.linspace(0, points.shape[1] - 1, min(points.shape[1], TRIAL_POINTS)).astype(int)
+        some = points.take(np.argsort(points.sum(axis=0))[ranks], axis=1)
         ranked, tail = np.sort(some), some.shape[1] // 100
         tamed, runs = some.clip(ranked[:, [tail]], ranked[:, [-1 - tail]]), []
         for shares in sorted({classes, classes - 1, max(classes - 2, 1)} - {0}):

@@ -58,7 +58,7 @@ def test_a_flight_goes_on_past_bad_captures_and_resumes(smmseg, plane):
     assert [row["status"] for row in summary().values()] == ["ok", "ok", "failed", "failed"]
     moved = json.loads(Path("out/flight/IMG_2/transforms.json").read_text())["images"][0]
     assert_allclose(moved["matrix"], plane.motion(0, 2, 0), atol=0.05)
-    sheet = Path("out/index.html").read_text()
+    sheet = Path("out/index.html").read_text("utf-8")
     assert sheet.index("IMG_3/before_after.png") < sheet.index("IMG_1/before_after.png")
 
     Path("out/flight/IMG_1/IMG_1_1_registered.tif").unlink()
