@@ -37,7 +37,7 @@ class Metadata:
         exif: A camera's EXIF block, without its orientation.
         xmp: Its XMP packet, where multispectral cameras keep their calibration.
         imagej: ImageJ's value calibration, slice labels and display settings.
-        instrument: The text that a microscope keeps in TIFF tags of its own, by code.
+        tiff_texts: Tags that are repeated unread, by code, such as a microscope's settings.
     """
 
     nodata: float | None = None
@@ -48,7 +48,7 @@ class Metadata:
     exif: bytes | None = None
     xmp: bytes | None = None
     imagej: Mapping[str, Any] = field(default_factory=dict)
-    instrument: Mapping[int, bytes] = field(default_factory=dict)
+    tiff_texts: Mapping[int, bytes] = field(default_factory=dict)
 
     @classmethod
     def stacked(cls, images: Sequence[_Described]) -> Self:

@@ -18,6 +18,7 @@ Admit = Callable[[int, int, tuple[int, ...], DTypeLike], None]
 TRUNCATED = "the file is truncated; copy or download it again"
 ALL = slice(None)
 _HUGE = 1e30  # A nodata value beyond this is a type's limit, which tags often round to six digits.
+_ROUNDING = 1e-5
 
 # For each EXIF orientation: the step along stored rows and columns, and whether they then swap.
 _ORIENTATIONS = {
@@ -151,7 +152,8 @@ class Raster:
         if nodata is None:
             return self
         if _HUGE < abs(nodata) < np.inf:
-            return self.masked(~np.isclose(self.values / np.float64(nodata), 1, 1e-5, 0))
+            low, high = np.sort([nodata * (1 - _ROUNDING), nodata * (1 + _ROUNDING)])
+            return self.masked((self.values < low) | (self.values > high))
         return self.masked(self.values != nodata)
 
     def rearranged(self, move: Callable[[Array], Array], geometry: Geometry) -> Self:
@@ -180,6 +182,12 @@ def stored_indices(orientation: int, shape: tuple[int, ...]) -> Array:
     flips = np.diag([rows, columns, 1.0])
     flips[:2, 2] = (rows < 0) * (height - 1), (columns < 0) * (width - 1)
     return flips[:, [1, 0, 2]] if swap else flips
+
+
+def looked_up(palette: Array, indices: Array) -> Array:
+    """Return the (3, *grid) colours of indices into an (entries, 3) palette. Others are black."""
+    missing = max(int(indices.max(initial=0)) + 1 - len(palette), 0)
+    return np.asarray(np.pad(palette, [(0, missing), (0, 0)]).T[:, indices])
 
 
 def stacked(frames: Sequence[Image]) -> Raster:

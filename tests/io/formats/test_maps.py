@@ -258,11 +258,14 @@ def geo_tags(tags):
 
 def test_georeferenced_pages_are_all_read_and_stay_in_place():
     pages = np.stack([GREY, ~GREY])
-    tifffile.imwrite("a.tif", pages, photometric="minisblack", extratags=geo_tags(TAGS))
+    sensor = (42112, "s", 0, '<GDALMetadata><Item name="SENSOR">OLI</Item></GDALMetadata>', True)
+    tifffile.imwrite("a.tif", pages, photometric="minisblack", extratags=[*geo_tags(TAGS), sensor])
     frames = io.read_frames("a.tif")
     io.write_frames("b.tif", [page.cropped(np.s_[2:, 1:]) for page in frames.images], frames)
     assert_array_equal(tifffile.imread("b.tif"), pages[:, 2:, 1:])
     assert position("b.tif")[:2] == ("EPSG:32633", UTM * Affine.translation(1, 2))
+    with rasterio.open("b.tif") as file:
+        assert file.tags()["SENSOR"] == "OLI"
 
 
 @pytest.mark.parametrize(

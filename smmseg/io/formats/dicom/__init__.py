@@ -5,8 +5,12 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from smmseg.io.formats.dicom.converter import Series, list_series
+from typing import TYPE_CHECKING
+
 from smmseg.io.formats.format import Format
+
+if TYPE_CHECKING:
+    from smmseg.io.formats.dicom.converter import Series
 
 _PREFIX = "series_"
 # After a preamble of 128 bytes or, in files from before 1993, with the first tags of group 8.
@@ -22,7 +26,7 @@ def is_dicom(path: Path) -> bool:
     return False
 
 
-def series_at(path: Path) -> Series | None:
+def series_at(path: Path) -> "Series | None":
     """Return the series that a folder, or a name in one, stands for."""
     if path.is_dir():
         found = _series_in(path)
@@ -36,17 +40,22 @@ def series_at(path: Path) -> Series | None:
 
 def grouped(folder: Path) -> list[Path]:
     """Return what is in a folder, with each DICOM series as one path in place of its files."""
-    series, own = _series_in(folder), set(_files_in(folder))
+    own = set(_files_in(folder))
+    series = _series_in(folder) if own else ()
     if len(series) in (0, len(own)):  # Single pictures keep their own names.
         return list(folder.iterdir())
     others = [path for path in folder.iterdir() if path not in own]
     return others + [folder / (_PREFIX + each.name) for each in series]
 
 
-def _series_in(folder: Path) -> tuple[Series, ...]:
+def _series_in(folder: Path) -> tuple["Series", ...]:
     files = tuple(_files_in(folder.absolute()))
+    if not files:
+        return ()
+    from smmseg.io.formats.dicom.converter import list_series
+
     states = tuple((status.st_size, status.st_mtime_ns) for status in map(Path.stat, files))
-    return list_series(files, states) if files else ()
+    return list_series(files, states)
 
 
 def _files_in(folder: Path) -> list[Path]:

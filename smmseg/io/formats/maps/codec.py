@@ -4,6 +4,7 @@ import os
 import weakref
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from smmseg.geometry import Geometry
 from smmseg.image import Array
 from smmseg.io.formats.maps.describing import bands_of, header_of, tags_of
 from smmseg.io.formats.maps.offline import check_local, offline
-from smmseg.io.raster import ALL, Admit, Layout, Raster, Regions
+from smmseg.io.raster import ALL, Admit, Layout, Raster, Regions, looked_up
 from smmseg.metadata import Band, Metadata
 
 _DRIVERS = {"TIFF": "GTiff", "JPEG 2000": "JP2OpenJPEG"}  # The others go by our own names.
@@ -47,7 +48,7 @@ class MapFile:
             self._bands = [band for band in meanings if band not in alphas] or alphas
             self._alphas = [band for band in alphas if band not in self._bands]
             palette = _palette(dataset) if self._bands == [1] else ()
-            self._colours = np.array(palette, np.uint8).T if palette and not labels else None
+            self._colours = np.array(palette, np.uint8) if palette and not labels else None
             geometry = _geometry(dataset, format)
             if self._colours is not None:
                 self.layout = Layout(geometry, 3, np.uint8, 1, True, replace(known, nodata=None))
@@ -67,7 +68,7 @@ class MapFile:
         with offline():
             values, valid = self._values(window), self._valid(window)
         if self._colours is not None:
-            values = self._colours.take(values[0], axis=1, mode="clip")
+            values = looked_up(self._colours, values[0])
         geometry = layout.geometry.cropped(box)
         raster = Raster(values[None], geometry, valid, layout.colour, layout.metadata)
         return raster.without_nodata().part(geometry.whole, frames, channels)
@@ -92,12 +93,13 @@ class MapFile:
         """Return (1, bands or 1, rows, columns): GDAL's masks, and any alpha that they ignore."""
         dataset, marks = self._dataset, []
         flags = {flag for band in self._bands for flag in dataset.mask_flag_enums[band - 1]}
-        if flags - {MaskFlags.all_valid}:
+        by_value = flags == {MaskFlags.nodata} and self.layout.metadata.nodata is not None
+        if flags != {MaskFlags.all_valid} and not by_value:  # That is quicker done on the values.
             bands = self._bands[:1] if MaskFlags.per_dataset in flags else self._bands
             marks.append(dataset.read_masks(bands, window=window) > 0)
         if MaskFlags.alpha not in flags:
             marks += [dataset.read([band], window=window) > 0 for band in self._alphas]
-        return np.all(np.broadcast_arrays(*marks), axis=0)[None] if marks else None
+        return reduce(np.logical_and, marks)[None] if marks else None
 
 
 def _opened(path: Path, format: str) -> Any:

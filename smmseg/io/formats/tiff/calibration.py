@@ -7,7 +7,6 @@ import tifffile
 
 from smmseg.geometry import Geometry
 from smmseg.io.formats.tiff.header import TiffHeader
-from smmseg.io.formats.tiff.ome import ome_pixels
 from smmseg.io.formats.tiff.tags import GEO_TYPES, read_tags
 from smmseg.io.units import in_one_unit
 
@@ -39,6 +38,12 @@ def read_header(file: tifffile.TiffFile, page: tifffile.TiffPage, swapped: bool)
         calibration=calibration,
         geo=read_tags(page, GEO_TYPES),
     )
+
+
+def ome_pixels(xml: str) -> dict[str, Any]:
+    """Return the attributes and children of the first image's `Pixels`."""
+    images = tifffile.xml2dict(xml)["OME"].get("Image", {})
+    return dict((images[0] if isinstance(images, list) else images).get("Pixels", {}))
 
 
 def geometry_of(header: TiffHeader, shape: tuple[int, ...]) -> Geometry:

@@ -9,8 +9,8 @@ from tifffile import COMPRESSION
 
 from smmseg.io.formats.format import unturned
 from smmseg.io.formats.tiff.nodata import parsed_nodata
-from smmseg.io.formats.tiff.ome import ome_pixels
-from smmseg.io.formats.tiff.tags import NODATA, XMP
+from smmseg.io.formats.tiff.calibration import ome_pixels
+from smmseg.io.formats.tiff.tags import GDAL_METADATA, NODATA, XMP
 from smmseg.metadata import Band, Metadata
 
 # A lossy or obsolete scheme would change the values again, so its outputs are deflated.
@@ -27,11 +27,12 @@ _IMAGEJ = re.compile(r"Info|Labels|LUTs|Ranges|Properties|mode|min|max|cf|c\d+|v
 _OME_CHANNEL = ("Color", "Fluor", "ContrastMethod", "IlluminationType", "AcquisitionMode")
 _OME_CHANNEL_SIZES = ("EmissionWavelength", "ExcitationWavelength", "PinholeSize")
 _CAMERA_TAGS = (271, 272, 34665, 34853, 50714)  # Make, model, EXIF, GPS and black level.
-_INSTRUMENT_TAGS = (34118, 34119, 34680, 34682, 34683, 50431)  # Zeiss, FEI and Tescan microscopes.
+_MICROSCOPE_TAGS = (34118, 34119, 34680, 34682, 34683, 50431)  # Of Zeiss, FEI and Tescan.
+_TEXT_TAGS = (*_MICROSCOPE_TAGS, GDAL_METADATA)
 
 
 def read_metadata(file: tifffile.TiffFile, page: tifffile.TiffPage, path: Path) -> Metadata:
-    """Return all but GDAL's own tag, which GDAL reads."""
+    """Return what the first page says. GDAL's own tag is carried as text, unless GDAL reads it."""
     exif = None
     if any(code in page.tags for code in _CAMERA_TAGS):
         from smmseg.io.formats.camera import tiff_exif
@@ -44,7 +45,7 @@ def read_metadata(file: tifffile.TiffFile, page: tifffile.TiffPage, path: Path) 
         exif=exif,
         xmp=unturned(_stored(file, page.tags[XMP])) if XMP in page.tags else None,
         imagej={k: v for k, v in (file.imagej_metadata or {}).items() if _IMAGEJ.fullmatch(k)},
-        instrument={c: _stored(file, page.tags[c]) for c in _INSTRUMENT_TAGS if c in page.tags},
+        tiff_texts={c: _stored(file, page.tags[c]) for c in _TEXT_TAGS if c in page.tags},
     )
 
 

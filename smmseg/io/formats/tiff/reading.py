@@ -17,7 +17,6 @@ from smmseg.image import Array
 from smmseg.io.formats.maps import has_sidecar
 from smmseg.io.formats.tiff.calibration import geometry_of, read_header
 from smmseg.io.formats.tiff.metadata import read_metadata
-from smmseg.io.formats.tiff.ome import own_description
 from smmseg.io.formats.tiff.samples import FAX, check_decodable, interpreted, without_alpha
 from smmseg.io.formats.tiff.tags import GDAL_METADATA, GEO_TYPES
 from smmseg.io.raster import ALL, TRUNCATED, Admit, Raster, Regions, whole
@@ -30,14 +29,18 @@ def read(path: Path, format: str, admit: Admit, *, labels: bool) -> Regions:
     with ExitStack() as stack:
         file = stack.enter_context(tifffile.TiffFile(path))
         _check_complete(file)
-        if file.ome_metadata and (xml := own_description(file.ome_metadata, path)):
-            file = stack.enter_context(tifffile.TiffFile(path, omexml=xml))
+        if file.ome_metadata:
+            from smmseg.io.formats.tiff.ome_sets import own_description
+
+            if xml := own_description(file.ome_metadata, path):
+                file = stack.enter_context(tifffile.TiffFile(path, omexml=xml))
         parts = _full_size(file)
         if _is_gdals(file, parts, path):
             from smmseg.io.formats.maps.codec import MapFile
 
             known = read_metadata(file, parts[0].keyframe, path)
-            return MapFile(path, format, known, labels=labels)
+            texts = {code: text for code, text in known.tiff_texts.items() if code != GDAL_METADATA}
+            return MapFile(path, format, replace(known, tiff_texts=texts), labels=labels)
         pages = Pages(path, file, parts, labels)
         if pages.chunks:
             weakref.finalize(pages, stack.pop_all().close)

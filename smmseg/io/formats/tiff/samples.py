@@ -9,9 +9,10 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffPage
 
 from smmseg.errors import InputError
 from smmseg.image import Array
-from smmseg.io.raster import Raster
+from smmseg.io.raster import Raster, looked_up
 
 FAX = (COMPRESSION.CCITTRLE, COMPRESSION.CCITT_T4, COMPRESSION.CCITT_T6)
+_ROWS = 64
 _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE)
 
@@ -50,23 +51,28 @@ def interpreted(raster: Raster, page: TiffPage, as_stored: bool) -> Raster:
     if page.photometric == PHOTOMETRIC.SEPARATED:
         values = _cmyk_to_rgb(values, white)
     elif page.photometric == PHOTOMETRIC.PALETTE and not as_stored:
-        values, colour = np.moveaxis(_palette(page).take(values[:, 0], axis=1), 0, 1), True
+        indices = values[:, 0].view(np.uint8) if values.dtype == bool else values[:, 0]
+        values, colour = np.moveaxis(looked_up(_palette(page), indices), 0, 1), True
     elif page.photometric == PHOTOMETRIC.MINISWHITE and not as_stored:
         values = ~values if values.dtype == bool else white - values
     metadata = raster.metadata
     if len(metadata.bands) not in (0, values.shape[1]):
         metadata = replace(metadata, bands=())
     if page.photometric == PHOTOMETRIC.PALETTE and not colour:
-        metadata = replace(metadata, palette=tuple(map(tuple, _palette(page).T.tolist())))
+        metadata = replace(metadata, palette=tuple(map(tuple, _palette(page).tolist())))
     return replace(raster, values=values, colour=colour and values.shape[1] == 3, metadata=metadata)
 
 
 def _cmyk_to_rgb(inks: Array, full: int) -> Array:
-    light: Array = (full - inks[:, :3]) * (1 - inks[:, 3:4] / np.float32(full))
-    return np.asarray(light if inks.dtype.kind == "f" else np.rint(light), inks.dtype)
+    rgb = np.empty_like(inks[:, :3])
+    for row in range(0, inks.shape[-2], _ROWS):  # All at once, the floats take ten times the file.
+        some = inks[..., row : row + _ROWS, :]
+        light = (full - some[:, :3]) * (1 - some[:, 3:4] / np.float32(full))
+        rgb[..., row : row + _ROWS, :] = light if inks.dtype.kind == "f" else np.rint(light)
+    return rgb
 
 
 def _palette(page: Any) -> Array:
-    """Return (3, entries) in 8 bits. The standard has 16, but some writers store 8."""
-    colours: Array = page.colormap
+    """Return (entries, 3) in 8 bits. The standard has 16, but some writers store 8."""
+    colours: Array = page.colormap.T
     return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)

@@ -54,7 +54,7 @@ def write(path: Path, suffix: str, regions: Regions, *, labels: bool) -> None:
             resolutionunit=header.resolution_unit,
             description=str(tags.pop(DESCRIPTION, "")).encode() or None,
             metadata=None if one_page else _entries(layout, header, axes),
-            extratags=[*extratags(tags), *_instrument_tags(metadata)],
+            extratags=[*extratags(tags), *_texts(metadata, tags)],
             software="smmseg",
             **_compression(metadata, imagej, labels),
         )
@@ -169,8 +169,10 @@ def _ascii(text: str) -> str:
     return "".join(letter if letter.isascii() else f"\\u{ord(letter):04X}" for letter in text)
 
 
-def _instrument_tags(metadata: Metadata) -> list[Any]:
-    texts = [(code, "s", 0, text, True) for code, text in metadata.instrument.items()]
+def _texts(metadata: Metadata, tags: Tags) -> list[Any]:
+    texts = [
+        (code, "s", 0, text, True) for code, text in metadata.tiff_texts.items() if code not in tags
+    ]
     return [*texts, (XMP, "B", len(metadata.xmp), metadata.xmp, True)] if metadata.xmp else texts
 
 

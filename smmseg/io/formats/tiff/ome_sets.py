@@ -1,4 +1,4 @@
-"""OME-XML: what it says of an image, and which planes of a set of files are in this one."""
+"""Which planes of a set of OME-TIFF files are in this one."""
 
 from itertools import product
 from math import prod
@@ -9,12 +9,6 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 import tifffile
-
-
-def ome_pixels(xml: str) -> dict[str, Any]:
-    """Return the attributes and children of the first image's `Pixels`."""
-    images = tifffile.xml2dict(xml)["OME"].get("Image", {})
-    return dict((images[0] if isinstance(images, list) else images).get("Pixels", {}))
 
 
 def own_description(xml: str, path: Path) -> str | None:
