@@ -84,11 +84,11 @@ def companions(pattern: str, image: Path) -> list[Path]:
     for folder in [image.absolute().parent] * ("{" in pattern) + [Path.cwd()]:
         names = glob.glob(wildcards, root_dir=folder)  # noqa: PTH207 (it may be absolute)
         if found := {source_files(folder / name)[0] for name in names} - set(own):
-            return sorted(found, key=_by_number)
+            return sorted(found, key=by_number)
     return [literal]
 
 
-def _by_number(path: Path) -> str:
+def by_number(path: Path) -> str:
     """Return a key that sorts p2 before p10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
 

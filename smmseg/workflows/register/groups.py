@@ -11,7 +11,7 @@ from smmseg.errors import SettingsError
 from smmseg.io.records.reports import read_record
 from smmseg.io.records.transforms import TransformFile
 from smmseg.workflows.paths.finding import find_images
-from smmseg.workflows.paths.names import _by_number as by_number
+from smmseg.workflows.paths.names import by_number
 from smmseg.workflows.register.request import RECORD, RegisterJob
 
 _WILDCARDS = {"*": "[^/]*", "?": "[^/]"}
