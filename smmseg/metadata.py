@@ -34,6 +34,7 @@ class Metadata:
         tags: GDAL's metadata items for the whole file.
         compression: The name of a lossless TIFF compression, such as "lzw".
         palette: The 8-bit red, green and blue of each number of a label map.
+        interval: The seconds from one frame to the next.
         exif: A camera's EXIF block, without its orientation.
         xmp: Its XMP packet, where multispectral cameras keep their calibration.
         imagej: ImageJ's value calibration, slice labels and display settings.
@@ -45,6 +46,7 @@ class Metadata:
     tags: Mapping[str, str] = field(default_factory=dict)
     compression: str | None = None
     palette: tuple[tuple[int, ...], ...] = ()
+    interval: float | None = None
     exif: bytes | None = None
     xmp: bytes | None = None
     imagej: Mapping[str, Any] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Units of length, in the spellings of ImageJ, OME, OME-Zarr and NRRD."""
+"""Units of length and time, in the spellings of ImageJ, OME, OME-Zarr, NIfTI and NRRD."""
 
 _NAMES = {
     1e-12: ("fm", "femtometer"),
@@ -16,6 +16,22 @@ _NAMES = {
 }
 
 MILLIMETRES = {name: size for size, names in _NAMES.items() for name in names}
+
+_TIMES = {
+    1e-9: ("ns", "nanosecond"),
+    1e-6: ("µs", "us", "usec", "microsecond"),
+    1e-3: ("ms", "msec", "millisecond"),
+    1.0: ("s", "sec", "second", "seconds"),
+    60.0: ("min", "minute"),
+    3600.0: ("h", "hr", "hour"),
+    86400.0: ("d", "day"),
+}
+
+
+def seconds(time: object, unit: object) -> float | None:
+    """Return a time in seconds, if it is a positive number in a known unit."""
+    factor = next((size for size, names in _TIMES.items() if unit in names), None)
+    return factor * time if factor and isinstance(time, int | float) and time > 0 else None
 
 
 def in_one_unit(

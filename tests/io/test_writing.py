@@ -2,10 +2,13 @@ import os
 import stat
 import subprocess
 import sys
+from dataclasses import replace
 
+import nibabel
 import numpy as np
 import PIL.Image
 import pytest
+import tifffile
 
 from smmseg.errors import OutputError
 from smmseg.geometry import Geometry
@@ -17,7 +20,9 @@ from smmseg.io import (
     label_colours,
     read_image,
     read_labels,
+    read_series,
     stem,
+    write_frames,
     write_image,
     write_labels,
 )
@@ -160,3 +165,24 @@ def test_a_destination_is_checked_without_making_it(tmp_path):
     (tmp_path / "a").touch()
     with pytest.raises(OutputError, match="not a folder"):
         check_writable(tmp_path / "a" / "b")
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".nii", ".zarr"])
+@pytest.mark.parametrize("source", ["imagej", "ome", "nifti"])
+def test_a_series_keeps_its_timing_on_another_grid(tmp_path, source, suffix):
+    values, path = np.ones((5, 2, 6, 9), "u1"), tmp_path / "series"
+    if source == "nifti":
+        scan = nibabel.Nifti1Image(values.transpose(2, 3, 0, 1)[:, :, None], np.eye(4))
+        scan.header.set_zooms((1, 1, 1, 250, 1))
+        scan.header.set_xyzt_units("mm", "msec")
+        path.write_bytes(scan.to_bytes())
+    else:
+        timing = {"finterval": 250, "tunit": "ms", "TimeIncrement": 250, "TimeIncrementUnit": "ms"}
+        tifffile.imwrite(path, values, metadata={"axes": "TCYX"} | timing, **{source: True})
+    write_image(output := tmp_path / f"still{suffix}", image_of(PLANE, 1, "u1"))
+    series, grid = read_series(path), read_image(output).geometry
+    write_frames(output, [replace(frame, geometry=grid) for frame in series.images], series)
+    assert read_series(output).source.metadata.interval == 0.25
+    if suffix == ".nii":
+        header = nibabel.load(output).header
+        assert (header.get_zooms()[3], header.get_xyzt_units()[1]) == (0.25, "sec")

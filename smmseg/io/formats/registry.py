@@ -12,10 +12,10 @@ from smmseg.io.names import AnyPath, suffix
 from smmseg.io.raster import Raster
 
 FORMATS = (
+    dicom.FORMAT,  # First, since its preamble may be that of a TIFF file.
     *pictures.FORMATS,
     tiff.FORMAT,
     *maps.FORMATS,
-    dicom.FORMAT,
     nifti.FORMAT,
     nifti.MGH,
     nrrd.FORMAT,
@@ -58,18 +58,24 @@ def is_image_name(path: AnyPath) -> bool:
 
 
 def is_image(path: AnyPath) -> bool:
-    """Whether a path is one image: a file named as one, DICOM, or a Zarr store.
+    """Whether a path is one image: a file named as one, DICOM with pixels, or a Zarr store.
 
     A folder of one DICOM series is an image unless most of the images in it are something else.
     """
     path = Path(path)
     if not path.is_dir():
-        return is_image_name(path) or dicom.is_dicom(path) or dicom.FORMAT.claims(path)
+        if is_image_name(path) and suffix(path) not in dicom.FORMAT.read_only:
+            return True
+        if dicom.is_dicom(path):
+            return dicom.has_pixels(path)
+        return is_image_name(path) or dicom.FORMAT.claims(path)
     if _claiming(path) is dicom.FORMAT:
         own = set(dicom.FORMAT.files(path))
         others = [file for file in path.rglob("[!.]*") if file not in own and file.is_file()]
         named = sum(is_image_name(file) for file in others if file.parent == path)
-        return named < len(own) and not any(map(dicom.is_dicom, others))
+        return named < len(own) and not any(
+            dicom.is_dicom(f) and dicom.has_pixels(f) for f in others
+        )
     return zarr.FORMAT.claims(path)
 
 

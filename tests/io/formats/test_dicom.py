@@ -1,5 +1,6 @@
 """SimpleITK writes the series, and judges where we put their labels."""
 
+import struct
 from pathlib import Path
 
 import nibabel as nib
@@ -109,6 +110,9 @@ def test_a_report_beside_the_slices_is_no_fault():
     content = series("scan")[0].read_bytes().replace(b"5.1.4.1.1.2\0", b"5.1.4.1.1.66")
     Path("scan/IM99_9").write_bytes(content[: content.index(b"\x28\0\x02\0")])
     assert io.read_image("scan").geometry.shape == (32, 24, 5)
+    Path("scan/reports").mkdir()
+    Path("scan/IM99_9").rename("scan/reports/a.dcm")
+    assert io.is_image("scan") and not find_images([Path("scan/reports")], None, []).images
 
 
 def test_a_truncated_series_among_others_fails_aloud():
@@ -168,6 +172,48 @@ def test_a_picture_without_a_position_is_read_upright():
     image = io.read_image("a.dcm")
     assert image.colour and io.label_suffix(image.geometry) == ".png"
     assert_array_equal(np.moveaxis(image.values, 0, -1), picture)
+
+
+def picture(photometric, pixels, *elements, preamble=bytes(128)):
+    """Write a file of 8-bit pixels, tag by tag."""
+
+    def element(group, number, kind, value):
+        value += bytes(len(value) % 2)
+        length = struct.pack("<2xI" if kind in (b"OB", b"OW") else "<H", len(value))
+        return struct.pack("<2H", group, number) + kind + length + value
+
+    def short(number, value):
+        return 0x28, number, b"US", struct.pack("<H", value)
+
+    syntax = element(2, 0x10, b"UI", b"1.2.840.10008.1.2.1")
+    tags = [
+        (8, 0x60, b"CS", b"US"),
+        short(2, 3 if photometric.startswith(b"YBR") else 1),
+        (0x28, 4, b"CS", photometric + b" " * (len(photometric) % 2)),
+        *map(short, (0x10, 0x11, 0x100, 0x101, 0x102, 0x103), (*pixels.shape, 8, 8, 7, 0)),
+        *elements,
+        (0x7FE0, 0x10, b"OB", pixels.tobytes()),
+    ]
+    start = preamble + b"DICM" + element(2, 0, b"UL", struct.pack("<I", len(syntax))) + syntax
+    Path("a.dcm").write_bytes(start + b"".join(element(*tag) for tag in tags))
+    return "a.dcm"
+
+
+def test_a_single_picture_is_read_as_it_is_shown():
+    pixels = np.arange(600).reshape(20, 30).astype("u1")
+    as_tiff = b"II*\0".ljust(128, b"\0")
+    assert_array_equal(
+        io.read_image(picture(b"MONOCHROME2", pixels, preamble=as_tiff)).values[0], pixels
+    )
+    assert_array_equal(io.read_image(picture(b"MONOCHROME1", pixels)).values[0], ~pixels)
+    colours = np.random.default_rng(0).integers(0, 2**16, (3, 256)).astype("<u2")
+    tables = [(0x28, 0x1201 + band, b"OW", colours[band].tobytes()) for band in range(3)]
+    path = picture(b"PALETTE COLOR", pixels, *tables)
+    assert_array_equal(io.read_image(path).values, colours[:, pixels] >> 8)
+    assert_array_equal(io.read_labels(path).values[0], pixels)
+    for photometric in (b"PALETTE COLOR", b"YBR_FULL_422", b"RGB"):
+        with pytest.raises(InputError, match="not supported"):
+            io.read_image(picture(photometric, pixels))
 
 
 def test_the_vendors_series_are_their_conversions(data):

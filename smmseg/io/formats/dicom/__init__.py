@@ -3,8 +3,8 @@
 import os
 import re
 from contextlib import suppress
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
-
 from typing import TYPE_CHECKING
 
 from smmseg.io.formats.format import Format
@@ -12,6 +12,7 @@ from smmseg.io.formats.format import Format
 if TYPE_CHECKING:
     from smmseg.io.formats.dicom.converter import Series
 
+_PIXEL_DATA = re.compile(rb"\xe0\x7f[\x08\x09\x10]\0|\x7f\xe0\0\x10")  # Its tag, in either order.
 _PREFIX = "series_"
 # After a preamble of 128 bytes or, in files from before 1993, with the first tags of group 8.
 _SIGNATURE = rb".{128}DICM|\x08\0[\0\x05\x08]\0(UL|CS|[\x02-\x40]\0\0\0)"
@@ -20,10 +21,16 @@ _SIGNATURE = rb".{128}DICM|\x08\0[\0\x05\x08]\0(UL|CS|[\x02-\x40]\0\0\0)"
 def is_dicom(path: Path) -> bool:
     """Whether a file starts as DICOM does. Scanners give theirs any name."""
     with suppress(OSError):
-        if os.path.isfile(path) and not path.name.startswith(".") and path.name != "DICOMDIR":
+        if os.path.isfile(path) and not path.name.startswith("."):
             with path.open("rb") as file:
                 return bool(re.match(_SIGNATURE, file.read(132), re.DOTALL))
     return False
+
+
+def has_pixels(path: Path) -> bool:
+    """Whether a DICOM file is an image, rather than a report, a plan or an index."""
+    with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
+        return bool(_PIXEL_DATA.search(content))
 
 
 def series_at(path: Path) -> "Series | None":

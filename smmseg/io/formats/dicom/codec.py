@@ -9,6 +9,7 @@ from smmseg.errors import InputError
 from smmseg.geometry import Geometry
 from smmseg.image import Array
 from smmseg.io.formats.dicom import series_at
+from smmseg.io.formats.dicom.appearance import as_shown, photometric
 from smmseg.io.formats.dicom.converter import convert
 from smmseg.io.formats.dicom.truncation import cut_short
 from smmseg.io.formats.format import scaled_pixels
@@ -34,6 +35,8 @@ def read(path: Path, format: str, admit: Admit, *, labels: bool) -> Raster:
     geometry = raster.geometry
     if geometry.shape == (1, 1):
         raise InputError("a DICOM file without pixels that dcm2niix can read")
+    if len(geometry.shape) == 2 and not labels and (not series or len(series.files) == 1):
+        raster = as_shown(raster, series.files[0] if series else path)
     if len(geometry.shape) == 3 or (geometry.placement and geometry.placement.stated):
         return raster
     unit = None if set(geometry.spacing) == {1} else geometry.unit
@@ -46,7 +49,10 @@ def _check(succeeded: bool, log: str) -> None:
     if succeeded:
         return
     if cut := re.search(r"not large enough to store image data: (.*)", log):
-        raise InputError(f"{Path(cut[1].strip()).name}: {TRUNCATED}")
+        file = Path(cut[1].strip())
+        if file.exists() and photometric(file) == b"YBR_FULL_422":
+            raise InputError("uncompressed YBR_FULL_422 is not supported; export it as RGB")
+        raise InputError(f"{file.name}: {TRUNCATED}")
     said = [line for line in log.splitlines() if line.startswith(("Error", "Unsupported"))]
     cause = said[-1].removeprefix("Error: ") if said else "no reason given"
     raise InputError(

@@ -1,30 +1,23 @@
 """Find a slice that ends within its header. dcm2niix takes it for a report, and leaves it out."""
 
 import re
-from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
-from smmseg.io.formats.dicom import is_dicom
+from smmseg.io.formats.dicom import has_pixels, is_dicom
 
-_PIXEL_DATA = re.compile(rb"\xe0\x7f[\x08\x09\x10]\0|\x7f\xe0\0\x10")  # Its tag, in either order.
 _KIND = slice(164, 196)  # The length and start of the SOP class UID, in a header of any maker.
 
 
 def cut_short(folder: Path) -> Path | None:
     """Return a file without pixels that starts as a slice does or, if too short, is named so."""
     files = sorted(file for file in folder.glob("[!.]*") if file.is_file())
-    slices = {file for file in files if is_dicom(file) and _has_pixels(file)}
+    slices = {file for file in files if is_dicom(file) and has_pixels(file)}
     kinds, names = set(map(_kind, slices)), set(map(_name_pattern, slices))
     for file in sorted(set(files) - slices):
         short = file.stat().st_size < _KIND.stop
         if (_name_pattern(file) in names) if short else (is_dicom(file) and _kind(file) in kinds):
             return file
     return None
-
-
-def _has_pixels(path: Path) -> bool:
-    with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
-        return bool(_PIXEL_DATA.search(content))
 
 
 def _kind(path: Path) -> bytes:

@@ -21,6 +21,8 @@ from smmseg.io.formats.nifti.geometry import (
     header_for,
     scan_geometry,
 )
+from smmseg.io.formats.nifti.geometry import interval_of, set_interval
+from smmseg.metadata import Metadata
 from smmseg.io.formats.nifti.itk import itk_space
 from smmseg.io.names import stem
 from smmseg.io.raster import TRUNCATED, Admit, Raster, Regions, whole
@@ -53,7 +55,8 @@ def read(path: Path, format: str, admit: Admit, *, labels: bool) -> Raster:
     if fields:
         rgb = np.concatenate([values[name] for name in "RGB"], axis=1)
         return Raster(rgb, geometry, values["A"] > 0 if "A" in fields else None, colour=True)
-    return Raster(_scaled(values, proxy.slope, proxy.inter) if scaled else values, geometry)
+    values = _scaled(values, proxy.slope, proxy.inter) if scaled else values
+    return Raster(values, geometry, metadata=Metadata(interval=_interval(image.header)))
 
 
 def _open(path: Path) -> Any:
@@ -94,6 +97,10 @@ def _geometry(image: Any) -> Geometry:
     return scan_geometry(sizes, image.affine, placed=isinstance(image, _MGH))
 
 
+def _interval(header: Any) -> float | None:
+    return interval_of(header) if isinstance(header, nibabel.Nifti1Header) else None
+
+
 def _scaled(stored: Array, slope: float, intercept: float) -> Array:
     values = stored * np.float64(slope)
     values += intercept
@@ -116,6 +123,7 @@ def write(path: Path, suffix: str, regions: Regions, *, labels: bool) -> None:
     header.set_intent("label" if labels else "none")
     kind = SINGLE[isinstance(header, nibabel.Nifti2Header)]
     image = kind(values.reshape(shape), None, header, dtype=values.dtype)
+    set_interval(image.header, raster.metadata.interval if beyond else None)
     zipped = suffix.endswith(".gz")
     with (
         path.open("xb") as file,

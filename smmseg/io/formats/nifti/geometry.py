@@ -9,10 +9,12 @@ from smmseg.errors import InputError
 from smmseg.geometry import Geometry
 from smmseg.image import Array
 from smmseg.io.formats.nifti import NiftiHeader
+from smmseg.io.units import seconds
 
 SINGLE: tuple[Any, ...] = (nibabel.Nifti1Image, nibabel.Nifti2Image)
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])  # And back.
 _MILLIMETRES = {1: 1e3, 3: 1e-3}  # By the code in xyzt_units: metres and microns.
+_TIME_BITS, _TIME_UNITS = 0b111000, {0: "s", 8: "s", 16: "ms", 24: "us"}
 _FREE_TEXT = ("descrip", "aux_file", "db_name", "intent_name")  # Where a patient may be named.
 
 
@@ -84,6 +86,19 @@ def parsed(header: NiftiHeader) -> Any:
 def millimetres(header: Any) -> float:
     """Return the size of the header's unit of length."""
     return _MILLIMETRES.get(header["xyzt_units"] % 8, 1)
+
+
+def interval_of(header: Any) -> float | None:
+    """Return the seconds between volumes. Most files that name no unit of time mean seconds."""
+    unit = _TIME_UNITS.get(header["xyzt_units"] & _TIME_BITS)
+    return seconds(float(header["pixdim"][4]), unit) if header["dim"][0] > 3 else None
+
+
+def set_interval(header: Any, interval: float | None) -> None:
+    """Give a header the seconds between volumes, unless it says so already in its own unit."""
+    if interval and interval != interval_of(header):
+        header["pixdim"][4] = interval
+        header["xyzt_units"] = header["xyzt_units"] % 8 + 8
 
 
 def _new_header(sizes: tuple[int, ...], affine: Array) -> Any:

@@ -1,5 +1,6 @@
 """The size of a pixel, as a TIFF file's tags, ImageJ description or OME-XML give it."""
 
+from collections.abc import Mapping
 from math import inf
 from typing import Any
 
@@ -8,7 +9,7 @@ import tifffile
 from smmseg.geometry import Geometry
 from smmseg.io.formats.tiff.header import TiffHeader
 from smmseg.io.formats.tiff.tags import GEO_TYPES, read_tags
-from smmseg.io.units import in_one_unit
+from smmseg.io.units import in_one_unit, seconds
 
 _CALIBRATION = {
     "plain": [],
@@ -19,12 +20,14 @@ _CALIBRATION = {
         for unit in ("", "Unit")
     ],
 }
+# The entries for the time between frames and for its unit, and the word for seconds.
+_TIMING = {"imagej": ("finterval", "tunit", "sec"), "ome": ("TimeIncrement", "TimeIncrementUnit", "s")}
 
 
 def read_header(file: tifffile.TiffFile, page: tifffile.TiffPage, swapped: bool) -> TiffHeader:
     """Return what the file says of its grid, with x and y `swapped` if it is stored sideways."""
     flavour: Any = "ome" if file.is_ome else "imagej" if file.is_imagej else "plain"
-    entries = ome_pixels(file.ome_metadata) if file.ome_metadata else file.imagej_metadata or {}
+    entries = entries_of(file)
     calibration = {key: entries[key] for key in _CALIBRATION[flavour] if key in entries}
     x, y = (float(value) if 0 < value < inf else 1.0 for value in page.resolution)
     if swapped:
@@ -40,9 +43,11 @@ def read_header(file: tifffile.TiffFile, page: tifffile.TiffPage, swapped: bool)
     )
 
 
-def ome_pixels(xml: str) -> dict[str, Any]:
-    """Return the attributes and children of the first image's `Pixels`."""
-    images = tifffile.xml2dict(xml)["OME"].get("Image", {})
+def entries_of(file: tifffile.TiffFile) -> dict[str, Any]:
+    """Return ImageJ's entries, or what the first image's `Pixels` holds in OME-XML."""
+    if not file.ome_metadata:
+        return file.imagej_metadata or {}
+    images = tifffile.xml2dict(file.ome_metadata)["OME"].get("Image", {})
     return dict((images[0] if isinstance(images, list) else images).get("Pixels", {}))
 
 
@@ -66,6 +71,20 @@ def _pixel_size(header: TiffHeader, shape: tuple[int, ...]) -> list[tuple[float 
         ]
     y, x = header.map.pixel_size(shape) if header.geo else (y / x, 1.0)
     return [(None, None), (y, None), (x, None)]
+
+
+def interval_of(entries: Mapping[str, Any]) -> float | None:
+    """Return the seconds between frames, given ImageJ's or OME's entries."""
+    found = (seconds(entries.get(key), entries.get(unit, "s")) for key, unit, _ in _TIMING.values())
+    return next(filter(None, found), None)
+
+
+def timed(header: TiffHeader, interval: float | None) -> dict[str, float | str]:
+    """Return the calibration with this interval, unless it says so already in its own unit."""
+    if not interval or interval == interval_of(header.calibration):
+        return header.calibration
+    key, unit, second = _TIMING[header.flavour]
+    return header.calibration | {key: interval, unit: second}
 
 
 def calibrated(geometry: Geometry, flavour: Any) -> TiffHeader:

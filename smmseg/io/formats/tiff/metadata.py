@@ -8,8 +8,8 @@ import tifffile
 from tifffile import COMPRESSION
 
 from smmseg.io.formats.format import unturned
+from smmseg.io.formats.tiff.calibration import entries_of, interval_of
 from smmseg.io.formats.tiff.nodata import parsed_nodata
-from smmseg.io.formats.tiff.calibration import ome_pixels
 from smmseg.io.formats.tiff.tags import GDAL_METADATA, NODATA, XMP
 from smmseg.metadata import Band, Metadata
 
@@ -33,18 +33,19 @@ _TEXT_TAGS = (*_MICROSCOPE_TAGS, GDAL_METADATA)
 
 def read_metadata(file: tifffile.TiffFile, page: tifffile.TiffPage, path: Path) -> Metadata:
     """Return what the first page says. GDAL's own tag is carried as text, unless GDAL reads it."""
-    exif = None
+    entries, exif = entries_of(file), None
     if any(code in page.tags for code in _CAMERA_TAGS):
         from smmseg.io.formats.camera import tiff_exif
 
         exif = tiff_exif(path)
     return Metadata(
         nodata=parsed_nodata(page.tags.valueof(NODATA)),
-        bands=_ome_bands(file.ome_metadata) if file.ome_metadata else (),
+        bands=_ome_bands(entries.get("Channel", [])),
+        interval=interval_of(entries),
         compression=_LOSSLESS.get(page.compression, "zlib"),
         exif=exif,
         xmp=unturned(_stored(file, page.tags[XMP])) if XMP in page.tags else None,
-        imagej={k: v for k, v in (file.imagej_metadata or {}).items() if _IMAGEJ.fullmatch(k)},
+        imagej={k: v for k, v in entries.items() if _IMAGEJ.fullmatch(k)},
         tiff_texts={c: _stored(file, page.tags[c]) for c in _TEXT_TAGS if c in page.tags},
     )
 
@@ -73,8 +74,7 @@ def _is_one(key: str, value: Any) -> bool:
     return key != "Ranges" and not isinstance(value, list)
 
 
-def _ome_bands(xml: str) -> tuple[Band, ...]:
-    channels = ome_pixels(xml).get("Channel", [])
+def _ome_bands(channels: Any) -> tuple[Band, ...]:
     keys = [*_OME_CHANNEL, *(key + unit for key in _OME_CHANNEL_SIZES for unit in ("", "Unit"))]
     bands = [
         Band(str(each.get("Name", "")) or None, tags={k: str(each[k]) for k in keys if k in each})

@@ -3,7 +3,6 @@
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 

@@ -11,7 +11,7 @@ import tifffile
 
 from smmseg.image import Array
 from smmseg.io.formats.maps import MapHeader
-from smmseg.io.formats.tiff.calibration import calibrated
+from smmseg.io.formats.tiff.calibration import calibrated, timed
 from smmseg.io.formats.tiff.header import TiffHeader
 from smmseg.io.formats.tiff.metadata import imagej_entries, ome_entries
 from smmseg.io.formats.tiff.nodata import Gaps
@@ -90,7 +90,8 @@ def _header_for(layout: Layout) -> TiffHeader:
         header = TiffHeader() if plain else calibrated(geometry, hyperstack)
     if header.flavour == "plain" and not (header.geo or geometry.on_map):
         banded = len(geometry.shape) == 3 and layout.channels > 1 and not layout.colour
-        if (banded and not header.interleaved) or "cf" in layout.metadata.imagej:
+        measured = "cf" in layout.metadata.imagej or (layout.frames > 1 and layout.metadata.interval)
+        if (banded and not header.interleaved) or measured:
             return calibrated(geometry, hyperstack)
     if header.flavour == "imagej" and hyperstack == "ome":
         return calibrated(geometry, hyperstack)
@@ -151,17 +152,16 @@ def _gdal_tags(layout: Layout, header: TiffHeader, one_page: bool) -> tuple[Tags
 
 def _entries(layout: Layout, header: TiffHeader, axes: dict[str, int]) -> dict[str, Any]:
     """Return what tifffile turns into the description of the axes."""
-    entries: dict[str, Any] = {"axes": "".join(axes), **header.calibration}
+    entries: dict[str, Any] = {"axes": "".join(axes)}
+    if header.flavour == "plain":
+        return entries
+    entries |= timed(header, layout.metadata.interval if layout.frames > 1 else None)
     channels = axes.get("C", 1)
     if header.flavour == "ome":
         return entries | ome_entries(layout.metadata, channels) | {"UUID": _NO_UUID}
-    if header.flavour == "imagej":
-        pages = prod(axes.get(axis, 1) for axis in "TZC")
-        entries |= imagej_entries(layout.metadata, channels, pages)
-        return {
-            k: v if k == "Info" or not isinstance(v, str) else _ascii(v) for k, v in entries.items()
-        }
-    return entries
+    entries |= imagej_entries(layout.metadata, channels, prod(axes.get(axis, 1) for axis in "TZC"))
+    texts = {k: _ascii(v) for k, v in entries.items() if isinstance(v, str) and k != "Info"}
+    return entries | texts
 
 
 def _ascii(text: str) -> str:

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from smmseg.geometry import Geometry, Placement
 from smmseg.image import Array
-from smmseg.io.units import MILLIMETRES, in_one_unit
+from smmseg.io.units import MILLIMETRES, in_one_unit, seconds
 
 Letter = Literal["t", "c", "z", "y", "x"]
 
@@ -53,6 +53,11 @@ class ZarrHeader(Struct, frozen=True, tag="zarr"):
     def axis(self, letter: Letter) -> Axis:
         """Return an axis, or a plain one if it is not stored."""
         return next((axis for axis in self.axes if axis.letter == letter), Axis(letter))
+
+    @property
+    def interval(self) -> float | None:
+        """The seconds between frames."""
+        return seconds(self.axis("t").scale, self.axis("t").unit)
 
     def geometry(self, shape: tuple[int, ...]) -> Geometry:
         """Return the grid, in millimetres if every axis has a unit of length."""

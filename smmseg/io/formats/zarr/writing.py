@@ -68,6 +68,8 @@ def creating(path: Path, layout: Layout, *, labels: bool) -> Iterator[Level]:
     }
     letters: Any = [letter for letter in kept if kept[letter]]
     axes = (*map(header.axis, letters), *(a for a in header.axes if a.letter not in kept))
+    if layout.frames > 1 and (interval := layout.metadata.interval) and interval != header.interval:
+        axes = (Axis("t", "second", interval), *axes[1:])
     pyramid = list(_pyramid(layout))
     attributes = _attributes(layout, header, axes, [steps for steps, _ in pyramid], labels)
     store = zarr.storage.LocalStore(path)
