@@ -1,5 +1,6 @@
 """SimpleITK writes the series, and judges where we put their labels."""
 
+import locale
 import struct
 from pathlib import Path
 
@@ -20,6 +21,9 @@ VALUES[:, 6:18, 10:] += 900
 @pytest.fixture(autouse=True)
 def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    before = locale.setlocale(locale.LC_ALL)
+    yield
+    locale.setlocale(locale.LC_ALL, before)  # SimpleITK leaves it as "C" after DICOM.
 
 
 def series(folder, number=3, study=1, depths=(0, 3, 6, 9, 12), name="IM{}_{}", tilt=0.0):

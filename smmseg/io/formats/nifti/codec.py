@@ -19,13 +19,14 @@ from smmseg.io.formats.nifti.geometry import (
     geometry_of,
     grid_axes,
     header_for,
+    interval_of,
     scan_geometry,
+    set_interval,
 )
-from smmseg.io.formats.nifti.geometry import interval_of, set_interval
-from smmseg.metadata import Metadata
 from smmseg.io.formats.nifti.itk import itk_space
 from smmseg.io.names import stem
 from smmseg.io.raster import TRUNCATED, Admit, Raster, Regions, whole
+from smmseg.metadata import Metadata
 
 __all__ = ["itk_space", "read", "write"]
 

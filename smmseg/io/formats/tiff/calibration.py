@@ -21,7 +21,10 @@ _CALIBRATION = {
     ],
 }
 # The entries for the time between frames and for its unit, and the word for seconds.
-_TIMING = {"imagej": ("finterval", "tunit", "sec"), "ome": ("TimeIncrement", "TimeIncrementUnit", "s")}
+_TIMING = {
+    "imagej": ("finterval", "tunit", "sec"),
+    "ome": ("TimeIncrement", "TimeIncrementUnit", "s"),
+}
 
 
 def read_header(file: tifffile.TiffFile, page: tifffile.TiffPage, swapped: bool) -> TiffHeader:

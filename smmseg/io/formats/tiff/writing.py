@@ -90,7 +90,9 @@ def _header_for(layout: Layout) -> TiffHeader:
         header = TiffHeader() if plain else calibrated(geometry, hyperstack)
     if header.flavour == "plain" and not (header.geo or geometry.on_map):
         banded = len(geometry.shape) == 3 and layout.channels > 1 and not layout.colour
-        measured = "cf" in layout.metadata.imagej or (layout.frames > 1 and layout.metadata.interval)
+        measured = "cf" in layout.metadata.imagej or (
+            layout.frames > 1 and layout.metadata.interval
+        )
         if (banded and not header.interleaved) or measured:
             return calibrated(geometry, hyperstack)
     if header.flavour == "imagej" and hyperstack == "ome":

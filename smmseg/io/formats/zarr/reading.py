@@ -38,7 +38,9 @@ class ZarrImage:
             sizes.get("c", 1),
         )
         metadata = Metadata(
-            bands=image.bands if len(image.bands) == channels else (), compression="zlib", interval=self._header.interval
+            bands=image.bands if len(image.bands) == channels else (),
+            compression="zlib",
+            interval=self._header.interval,
         )
         self.layout = Layout(
             geometry, channels, self._array.dtype, sizes.get("t", 1), False, metadata
