@@ -1,26 +1,21 @@
 """`register`: from images to transforms and verdicts."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import chain, count
+from dataclasses import replace
 from typing import Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from smmseg.errors import InputError
-from smmseg.image import Array, Image, as_image, plain
+from smmseg.image import Image, as_image, plain
 from smmseg.parallel import serial_blas, thread_map
-from smmseg.registration.initialize.forest import Forest
-from smmseg.registration.initialize.linking import link_by_search, link_in_place, pairs_to_try
-from smmseg.registration.optimize.groups import fit_groups
-from smmseg.registration.optimize.methods import METHODS
-from smmseg.registration.preprocess.borders import without_borders
-from smmseg.registration.preprocess.spaces import physical_spaces, transforms
-from smmseg.registration.pyramid.levels import Pyramid
-from smmseg.registration.pyramid.views import is_large
-from smmseg.registration.quality.verdicts import confirm, verdicts
-from smmseg.registration.result import Registration, Verdict
+from smmseg.registration.ensemble import Ensemble
+from smmseg.registration.preprocess.defects import without_defects
+from smmseg.registration.result import Registration
 from smmseg.settings import RegisterSettings
+from smmseg.transforms.matrices import is_affine
+from smmseg.transforms.resampling import resample
 from smmseg.transforms.transform import Transform, as_transform
 
 
@@ -55,7 +50,7 @@ def register(
         changes: Fields of `RegisterSettings`, such as `model="affine"`, which override it.
 
     Raises:
-        InputError: For fewer than two images, a mix of 2-D and 3-D, or an unusable mask.
+        InputError: For fewer than two images, a mix of 2-D and 3-D, or an unusable mask or start.
 
     Examples:
         >>> import numpy as np
@@ -69,101 +64,56 @@ def register(
         The spatially constrained mixture of joint intensities: doi:10.1177/1729881416663367.
     """
     settings = RegisterSettings.or_defaults(settings, **changes)
-    in_middle, reference = reference == "mean", 0 if reference == "mean" else reference
-    ensemble = _checked([as_image(image, channel_axis) for image in images], reference, mask)
-    if settings.despeckle:
-        ensemble = without_borders(ensemble)
-    ensemble[reference] = ensemble[reference].masked(mask)
-    spaces = physical_spaces([image.geometry for image in ensemble])
-    for image, start in enumerate(initial or ()):
-        if start is not None:
-            spaces[image] = spaces[reference] @ as_transform(start).inverse().matrix
-    series = len(ensemble) > settings.group_size
-    pyramids = _pyramids(ensemble, spaces, settings, keep_order=series or not settings.search)
-    hub, report = None if mask is None else reference, progress or (lambda *_: None)
-    for model in ("rigid", "affine") if settings.model == "auto" else (settings.model,):
-        plan = _Plan(len(ensemble), reference, hub, settings.updated({"model": model}), report)
-        poses, judged = plan.attempt(pyramids)
-        if not any(verdict.misfit for verdict in judged):
-            break
-    if _passed(judged) < len(pyramids) and settings.search and is_large([*pyramids.values()]):
-        again = plan.attempt({image: each.by_texture() for image, each in pyramids.items()})
-        if _passed(again[1]) > _passed(judged):
-            poses, judged = again
-    found = transforms(poses, spaces, reference, in_middle)
-    return Registration(found, judged, None if in_middle else reference, settings, model)
+    given = [as_image(image, channel_axis) for image in images]
+    home = _checked(given, reference, mask)
+    starts = _starts(initial, given, home)
+    grey = thread_map(Image.gray, given)
+    grey = without_defects(grey) if settings.despeckle else grey
+    grey[home] = grey[home].masked(mask)
+    # An affine start only says where an image lies. Any other has to be applied to its pixels.
+    bent = {i: s for i, s in starts.items() if not (s.is_matrix and is_affine(s.matrix))}
+    for image, start in bent.items():
+        grey[image] = resample(
+            replace(grey[image], values=grey[image].values + 0.0), start, grey[home]
+        )
+    placed = {image: start.matrix for image, start in starts.items() if image not in bent}
+    ensemble = Ensemble(
+        grey, placed, home, settings, mask is not None, progress or (lambda *_: None)
+    )
+    result = ensemble.registered(in_middle=reference == "mean")
+    found = (bent[i] @ each if i in bent else each for i, each in enumerate(result.transforms))
+    return replace(result, transforms=tuple(found))
 
 
-@dataclass(frozen=True)
-class _Plan:
-    """One ensemble's registration, which can be attempted on different pyramids.
-
-    Attributes:
-        hub: The image with a mask. It says where to compare, so all are first compared with it.
-    """
-
-    images: int
-    reference: int
-    hub: int | None
-    settings: RegisterSettings
-    report: Callable[[int, int], None]
-
-    def attempt(self, pyramids: dict[int, Pyramid]) -> tuple[dict[int, Array], tuple[Verdict, ...]]:
-        """Link the images, fit them, and judge them. Return their poses and verdicts."""
-        settings, reference = self.settings, self.reference
-        series = self.images > settings.group_size
-        rounds = pairs_to_try(list(pyramids), series, self.hub)
-        done, total = count(1), 2 * self.images - 1
-
-        def advance() -> None:
-            self.report(next(done), total)
-
-        linked = Forest(pyramids, advance)
-        if settings.search and pyramids:
-            link_by_search(linked, pyramids, rounds, settings.motion)
-        else:
-            link_in_place(linked, pyramids)
-
-        poses, tree = {}, []
-        members, masked = linked.main(reference), self.hub is not None
-        if members and (reference in members or not masked):
-            anchored = series or masked or not METHODS[settings.method].joint
-            tree = linked.walk(reference if anchored and reference in members else members[0])
-            poses = fit_groups(pyramids, tree, settings, advance)
-
-        pairs = chain((link.pair for link in tree), *rounds)
-        confirmed = confirm(pyramids, poses, pairs, reference, settings.motion)
-        self.report(total, total)
-        return poses, verdicts(self.images, reference, linked, confirmed, masked)
-
-
-def _passed(judged: Sequence[Verdict]) -> int:
-    return sum(verdict.ok for verdict in judged)
-
-
-def _checked(ensemble: list[Image], reference: int, mask: Image | ArrayLike | None) -> list[Image]:
-    if len(ensemble) < 2:
-        raise InputError(f"registration needs at least two images, not {len(ensemble)}")
-    if len({len(image.geometry.shape) for image in ensemble}) > 1:
+def _checked(images: list[Image], reference: int | str, mask: Image | ArrayLike | None) -> int:
+    """Refuse what cannot be registered, and return the image whose grid the transforms start on."""
+    if len(images) < 2:
+        raise InputError(f"registration needs at least two images, not {len(images)}")
+    if len({len(image.geometry.shape) for image in images}) > 1:
         raise InputError("2-D and 3-D images cannot be registered together")
-    if not 0 <= reference < len(ensemble):
-        raise InputError(f"the reference must be from 0 to {len(ensemble) - 1}, not {reference}")
+    if reference != "mean" and reference not in range(len(images)):
+        last = len(images) - 1
+        raise InputError(f"the reference must be from 0 to {last} or 'mean', not {reference!r}")
     if mask is not None and not plain(mask).any():
         raise InputError("the mask is empty")
-    return ensemble
+    return 0 if reference == "mean" else int(reference)
 
 
-def _pyramids(
-    ensemble: list[Image], spaces: list[Array], settings: RegisterSettings, keep_order: bool
-) -> dict[int, Pyramid]:
-    """Return the pyramids of the images that are not blank, by position.
-
-    Where order carries no meaning they are sorted by content, so that it cannot affect the result.
-    """
-
-    def build(image: int) -> tuple[float, int, Pyramid]:
-        pyramid = Pyramid(ensemble[image], spaces[image], settings.despeckle)
-        return 0 if keep_order else pyramid.fingerprint(), image, pyramid
-
-    built = sorted(thread_map(build, range(len(ensemble))))
-    return {image: pyramid for _, image, pyramid in built if not pyramid.blank}
+def _starts(
+    initial: Sequence[Transform | ArrayLike | None] | None, images: list[Image], home: int
+) -> dict[int, Transform]:
+    """Return the starting transforms by position."""
+    if initial is None:
+        return {}
+    if len(initial) != len(images):
+        raise InputError(f"initial needs {len(images)} transforms or Nones, not {len(initial)}")
+    starts = {i: as_transform(start) for i, start in enumerate(initial) if start is not None}
+    dims = len(images[home].geometry.shape)
+    for start in starts.values():
+        if start.dims != dims:
+            raise InputError(f"{dims}-D images cannot start from a {start.dims}-D transform")
+        Transform(start.matrix).inverse()  # It refuses one that flattens the image.
+    own = starts.pop(home, Transform.identity(dims))
+    if not np.allclose(own.matrix, np.eye(dims + 1)):
+        raise InputError("the reference's own starting transform must be None or the identity")
+    return starts

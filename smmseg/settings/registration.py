@@ -12,10 +12,10 @@ MotionModel = Literal["translation", "rigid", "similarity", "affine", "projectiv
 class RegisterSettings(Settings):
     """How to register."""
 
-    model: Literal["auto", MotionModel] = setting(
+    model: Literal["auto", MotionModel, "deformable"] = setting(
         "auto",
         "The motion between the images. auto takes the narrowest model that a freer one does not "
-        "clearly beat.",
+        "clearly beat, and never deformable.",
         group="Model",
     )
     stiffness: float | Literal["auto"] = setting(
@@ -64,8 +64,3 @@ class RegisterSettings(Settings):
         group="Fitting",
         between=(3, 32),
     )
-
-    @property
-    def motion(self) -> MotionModel:
-        """The model that a fit starts with."""
-        return "rigid" if self.model == "auto" else self.model

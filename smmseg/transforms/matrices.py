@@ -35,17 +35,6 @@ def relative(pose: Array, base: Array) -> Array:
     return np.asarray(pose @ np.linalg.inv(base))
 
 
-def middle(poses: Array) -> Array:
-    """Return the pose from which the logarithms of the others sum to zero: their Karcher mean."""
-    from scipy.linalg import logm
-
-    centre: Array = poses[0]
-    for _ in range(4):
-        logs = [logm(pose / pose[-1, -1]).real for pose in relative(poses, centre)]
-        centre = exponential(np.mean(logs, axis=0)) @ centre
-    return centre
-
-
 def affine(linear: Array, shift: Array) -> Array:
     """Return the homogeneous matrix of x → linear x + shift."""
     matrix = np.eye(len(shift) + 1)
@@ -55,7 +44,9 @@ def affine(linear: Array, shift: Array) -> Array:
 
 def magnification(matrix: Array) -> float:
     """Return the factor by which a homogeneous matrix scales lengths at the origin, on average."""
-    return float(abs(np.linalg.det(matrix / matrix[-1, -1])) ** (1 / (len(matrix) - 1)))
+    return float(
+        abs(np.linalg.det(matrix) / matrix[-1, -1] ** len(matrix)) ** (1 / (len(matrix) - 1))
+    )
 
 
 def exponential(matrices: Array) -> Array:

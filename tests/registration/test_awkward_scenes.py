@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from smmseg import Image
 from smmseg.registration import register
-from smmseg.registration.preprocess.borders import without_borders
+from smmseg.registration.preprocess.borders import overlays
 from smmseg.settings import RegisterSettings
 from smmseg.transforms import Transform
 from smmseg.transforms.matrices import affine
@@ -23,7 +23,7 @@ def shift(*by):
 
 
 def overlaid(images):
-    return [image.valid is not None for image in without_borders([*map(Image.from_array, images)])]
+    return [overlay is not None for overlay in overlays([*map(Image.from_array, images)])]
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def deform(
         masked: Whether to compare the others too only where the reference is valid.
     """
     home, spaces = reference or 0, physical_spaces([image.geometry for image in images])
-    pyramids = thread_map(lambda pair: Pyramid(*pair, False), zip(images, spaces, strict=True))
+    pyramids = thread_map(lambda pair: Pyramid(*pair), zip(images, spaces, strict=True))
     members = [image for image, pyramid in enumerate(pyramids) if not pyramid.blank]
     if len(members) < 2 or (home not in members and (masked or reference is not None)):
         return tuple(transforms)

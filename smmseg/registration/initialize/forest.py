@@ -1,6 +1,6 @@
 """Which images are in register with which: links between pairs, and the sets that they join."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,21 +32,26 @@ class Forest:
         best: For each image, the strongest agreement that was offered, whether it held or not.
     """
 
-    def __init__(self, images: Iterable[int], on_join: Callable[[], None] = lambda: None) -> None:
-        self.sets = {image: [image] for image in images}
-        self.best = dict.fromkeys(self.sets, Agreement())
-        self._links: dict[int, list[Link]] = {image: [] for image in self.sets}
-        self._on_join = on_join
+    def __init__(self, sizes: Mapping[int, int]) -> None:
+        """Start with each image apart, given how many frames it stands for."""
+        self.sets = {image: [image] for image in sizes}
+        self.best = dict.fromkeys(sizes, Agreement())
+        self._links: dict[int, list[Link]] = {image: [] for image in sizes}
+        self._sizes = sizes
 
     def apart(self, pair: Pair) -> bool:
         """Return whether two images are in different sets."""
         return self.sets[pair[0]] is not self.sets[pair[1]]
 
-    def offer(self, link: Link, evidence: float) -> None:
-        """Join a link's images if they are apart and it holds with this much evidence."""
+    def note(self, link: Link) -> None:
+        """Keep a link's agreement, for each of its images that has had no better."""
         for image in link.pair:
             self.best[image] = max(self.best[image], link.agreement)
-        if link.agreement.holds(evidence) and self.apart(link.pair):
+
+    def offer(self, link: Link) -> None:
+        """Note a link, and join its images if they are apart and it holds."""
+        self.note(link)
+        if link.agreement.holds and self.apart(link.pair):
             self.join(link)
 
     def join(self, link: Link) -> None:
@@ -56,13 +61,16 @@ class Forest:
         self.sets |= dict.fromkeys(smaller, larger)
         for way in link, link.reversed():
             self._links[way.pair[0]].append(way)
-        self._on_join()
 
     def main(self, reference: int) -> list[int]:
         """Return the reference's set or, if it has no partner, the largest; [] if none has."""
+
+        def size(members: list[int]) -> int:
+            return sum(self._sizes[image] for image in members)
+
         own = self.sets.get(reference, [])
-        largest = own if len(own) > 1 else max(self.sets.values(), key=len, default=own)
-        return largest if len(largest) > 1 else []
+        largest = own if size(own) > 1 else max(self.sets.values(), key=size, default=own)
+        return largest if size(largest) > 1 else []
 
     def walk(self, root: int) -> list[Link]:
         """Return the links of a tree depth first, each leading on from an image already reached."""

@@ -4,64 +4,73 @@ This is Kruskal's algorithm, with edges that are only fitted when they would joi
 image that has little in common with the reference reaches it through one that has more.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import chain, combinations, pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 
-from smmseg.image import Array
-from smmseg.registration.initialize.block_matching import match_blocks
 from smmseg.registration.initialize.forest import Forest, Link, Pair
-from smmseg.registration.initialize.search import SWEEPS, Search, Sweep
-from smmseg.registration.optimize.schedule import quick_fit
+from smmseg.registration.initialize.proposers import PROPOSERS
 from smmseg.registration.pyramid.levels import Pyramid
-from smmseg.registration.quality.agreement import CERTAIN, CREDIBLE, Agreement, agreement
+from smmseg.registration.pyramid.views import MIDDLE, View
+from smmseg.registration.quality.agreement import CLEAR, EQUAL, Agreement, agreement
+from smmseg.registration.quality.misfit import local_misfit
 from smmseg.settings.registration import MotionModel
+from smmseg.transforms.matrices import mapped
 
-# How far a series looks past frames that match nothing. Only the quick sweep tries the second lot.
-SERIES_GAPS = (2, 4, 8, 16), (3, 5, 6, 7, *range(9, 16))
-THOROUGH_ROUNDS = 3  # The first so many rounds of pairs get every sweep,
-NEAR_ROUNDS = 2  # and so many are also fitted where they lie.
+CERTAIN = 0.3  # A fit that a wrong pose of a roughly symmetric object does not reach.
+LONGEST_GAP = 16  # How far a series looks past frames that match nothing.
 
 
-def pairs_to_try(images: Sequence[int], series: bool, hub: int | None) -> list[list[Pair]]:
-    """Return rounds of pairs: those with the hub if there is one, then all the others.
+def pairs_to_try(images: Sequence[int], series: bool, hubs: Sequence[int]) -> list[list[Pair]]:
+    """Return rounds of pairs: each image with the nearest hub if there is one, then the others.
 
-    A series has only a linear number of them: neighbours, then wider gaps.
+    A series has only a linear number of them: neighbours, then ever wider gaps.
     """
-    star = [(first, image) for first in images if first == hub for image in images if image != hub]
+    spokes = [image for image in images if hubs and image not in hubs]
+    star = [(min(hubs, key=lambda hub: abs(hub - image)), image) for image in spokes]
     if not series:
         return [star, list(combinations(images, 2))]
-    wider = [
-        [pair for gap in gaps for pair in zip(images, images[gap:], strict=False)]
-        for gaps in SERIES_GAPS
-    ]
-    return [star, list(pairwise(images)), *wider]
+    gaps = range(1, LONGEST_GAP + 1)
+    return [star, *(list(zip(images, images[gap:], strict=False)) for gap in gaps)]
 
 
 def link_by_search(
     forest: Forest, pyramids: Mapping[int, Pyramid], rounds: list[list[Pair]], model: MotionModel
 ) -> None:
-    """Join what can be joined. A doubtful link waits until every attempt has had its turn."""
-    tried = []
+    """Join what can be joined. Proposers take turns on a pair until its best link is certain.
+
+    The pose where the images lie is always a candidate. A link that is only credible waits until
+    every proposer has had its turn, and after the first, only the first two rounds get one.
+    """
     dims = next(iter(pyramids.values())).dims
-    for sweep in SWEEPS[dims]:
-        search = Search(sweep, model, dims)
-        for pairs in rounds if sweep is SWEEPS[dims][0] else rounds[:THOROUGH_ROUNDS]:
+    candidates: dict[Pair, list[Link]] = defaultdict(list)
+    first = PROPOSERS[dims][0]
+    for proposer in PROPOSERS[dims]:
+        search = proposer.search(model, dims)
+        if search is None:
+            continue
+        for pairs in rounds if proposer is first else rounds[:2]:
             peaks = [
                 (pair, peak)
                 for pair in filter(forest.apart, pairs)
-                for peak in search.peaks(pyramids[pair[0]], pyramids[pair[1]])
+                for peak in search.peaks([pyramids[image] for image in pair])[: proposer.guesses]
             ]
             for pair, peak in sorted(peaks, key=lambda entry: -entry[1].height):
-                if forest.apart(pair):
-                    tried.append(_follow(pyramids, pair, peak.pose, sweep, model))
-                    forest.offer(tried[-1], CERTAIN)
-    for pair in filter(forest.apart, chain(*rounds[:NEAR_ROUNDS])):
-        tried.append(_settle(pyramids, pair, model))
-        forest.offer(tried[-1], CERTAIN)
-    for doubtful in sorted(tried, key=lambda link: link.agreement, reverse=True):
-        forest.offer(doubtful, CREDIBLE)
+                if not forest.apart(pair):
+                    continue
+                images = [pyramids[image] for image in pair]
+                rivals = [] if model == "translation" else search.rivals(images, peak)
+                found = [proposer.follow(images, each.pose, model) for each in [peak, *rivals]]
+                if pair not in candidates:
+                    found.append(first.settle(images, model))
+                candidates[pair] += (Link(pair, pose, agreement(images, pose)) for pose in found)
+                if _is_certain(images, link := _least_motion(images, candidates[pair])):
+                    forest.offer(link)
+    links = (_least_motion([pyramids[i] for i in pair], each) for pair, each in candidates.items())
+    for link in sorted(links, key=lambda link: link.agreement, reverse=True):
+        forest.offer(link)
 
 
 def link_in_place(forest: Forest, pyramids: Mapping[int, Pyramid]) -> None:
@@ -70,18 +79,22 @@ def link_in_place(forest: Forest, pyramids: Mapping[int, Pyramid]) -> None:
         forest.join(Link(pair, np.eye(pyramids[pair[0]].dims + 1), Agreement()))
 
 
-def _settle(pyramids: Mapping[int, Pyramid], pair: Pair, model: MotionModel) -> Link:
-    """Return the link from a quick fit where the images lie, for what thumbnails do not show."""
-    images = [pyramids[image] for image in pair]
-    pose = quick_fit(images, np.eye(images[0].dims + 1), model)
-    return Link(pair, pose, agreement(images, pose))
+def _is_certain(pair: Sequence[Pyramid], link: Link) -> bool:
+    """Return whether the search can stop: the images match well, or weakly but in every part."""
+    found = link.agreement
+    if not found.holds or found.evidence < CLEAR:
+        return False
+    step = View.of_pair(pair, link.pose, MIDDLE[pair[0].dims]).pixel
+    return found.fit >= CERTAIN or local_misfit(pair, link.pose).length < step
 
 
-def _follow(
-    pyramids: Mapping[int, Pyramid], pair: Pair, pose: Array, sweep: Sweep, model: MotionModel
-) -> Link:
-    """Return the link that block matching leads to from a peak of the search."""
-    images = [pyramids[image] for image in pair]
-    for thumbnail_size in sweep.matches:
-        pose = match_blocks(images, pose, thumbnail_size, model, sweep.edge_floor)
-    return Link(pair, pose, agreement(images, pose))
+def _least_motion(pair: Sequence[Pyramid], links: Sequence[Link]) -> Link:
+    """Return the link that moves least, of those that fit about as well as the best."""
+    best = max((link.agreement for link in links), key=lambda each: (each.holds, each.fit))
+    if not best.holds:
+        return max(links, key=lambda link: link.agreement)
+    equal = [k for k in links if k.agreement.holds and k.agreement.fit >= EQUAL * best.fit]
+    level, dims = pair[0].finest, pair[0].dims
+    quarters = (np.indices((2,) * dims).reshape(dims, -1) + 0.5) * level.shape[:, None] / 2
+    points = mapped(level.to_space, quarters)
+    return min(equal, key=lambda link: float(np.square(mapped(link.pose, points) - points).sum()))

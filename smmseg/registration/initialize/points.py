@@ -15,15 +15,15 @@ FLAT = 1e-3  # Points that are this much thinner than they are long do not span 
 
 
 def fit_points(
-    fixed: ArrayLike, moving: ArrayLike, model: Literal["auto", MotionModel] = "auto"
+    fixed: ArrayLike, moving: ArrayLike, model: Literal["auto", MotionModel, "deformable"] = "auto"
 ) -> Transform:
     """Return the transform that best takes points of the reference to their matches in an image.
 
     Args:
         fixed: Shape (N, 2) or (N, 3), in the coordinates of `Transform`.
         moving: The same points in the other image.
-        model: The freest motion allowed, which for "auto" is affine. A narrower one is taken if
-            the points do not determine it: one point gives a translation.
+        model: The freest motion allowed: affine for "auto" and "deformable". A narrower one is
+            taken if the points do not determine it, so one point gives a translation.
 
     Examples:
         >>> fit_points([[0, 0], [10, 0]], [[5, 5], [5, 25]])([0, 10]).round()

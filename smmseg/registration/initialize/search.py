@@ -1,130 +1,123 @@
-"""The coarse search: for each trial rotation and scale, every shift at once by FFT.
+"""The coarse search: for each trial rotation and zoom, every shift at once by FFT.
 
 It correlates the orientation of edges, which is the same whichever side of an edge is brighter.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from itertools import permutations, product
+from functools import lru_cache, partial
+from itertools import product
+from math import prod
 
 import numpy as np
 
 from smmseg.image import Array
 from smmseg.registration.pyramid.edges import normals, orientations
-from smmseg.registration.pyramid.levels import Pyramid, pixel_for
-from smmseg.settings.registration import MotionModel
-from smmseg.transforms.matrices import affine, exponential
-from smmseg.transforms.motion import generators
+from smmseg.registration.pyramid.levels import Pyramid
+from smmseg.registration.pyramid.views import pixel_for
+from smmseg.transforms.matrices import affine
 
-LARGEST_CANVAS = {2: 512, 3: 64}
+LARGEST_CANVAS = 2**18  # In pixels.
 WHITENING = 3.0  # Variation slower than a Gaussian of so many pixels is left out.
-NEAR_EQUAL = 3.0  # Peaks within so many standard deviations of the highest go smallest turn first.
-ZOOMS = 2 ** (np.array([-5, -4, -3, -2, -1, 1, 2, 3, 4, 5]) / 5)
-
-
-@dataclass(frozen=True)
-class Sweep:
-    """One attempt to lock a pair of images on to each other.
-
-    Attributes:
-        thumbnail_size: The size of the thumbnails, in pixels across the smaller image.
-        step: Degrees between the rotations tried.
-        limit: The largest rotation, in degrees.
-        matches: The sizes, like `thumbnail_size`, at which block matching then follows a peak.
-        edge_floor: The gradient at which an edge counts half, as a share of the mean gradient.
-        guesses: How many of the best peaks are followed.
-        all_angles: Whether to try quarter turns too, and zooms if the model has them.
-    """
-
-    thumbnail_size: int
-    step: int
-    limit: int
-    matches: tuple[int, ...]
-    edge_floor: float = 1.0
-    guesses: int = 1
-    all_angles: bool = False
-
-
-# Start with small thumbnails. Retry at higher resolution with weak edges, which are all that
-# survives a change of lighting, and then over all angles.
-SWEEPS = {
-    2: (
-        Sweep(32, 8, 32, (32, 80)),
-        Sweep(100, 3, 33, (80, 128), edge_floor=0.3, guesses=2),
-        Sweep(44, 6, 180, (32, 52, 80), edge_floor=1.5, guesses=3, all_angles=True),
-    ),
-    3: (
-        Sweep(16, 15, 15, (16, 16, 26)),
-        Sweep(28, 10, 15, (26, 40), edge_floor=0.3, guesses=2),
-        Sweep(16, 15, 45, (16, 16, 26), guesses=3, all_angles=True),
-    ),
-}
+RIVAL = 0.5  # A peak with this share of the height of another may turn out to be the true one.
+NEAR_EQUAL = 3.0  # Peaks within so many standard deviations of the highest go in the trials' order.
 
 
 @dataclass(frozen=True, eq=False)
 class Peak:
-    """A candidate pose of the second image in the first one's space, and its correlation."""
+    """A pose of the second image in the first one's space, and its height above chance."""
 
     pose: Array
     height: float
 
 
 class Search:
-    """Finds candidate poses for pairs of images, and keeps the spectra that pairs share."""
+    """Finds candidate poses for pairs of images, and keeps the spectra that pairs share.
 
-    def __init__(self, sweep: Sweep, model: MotionModel, dims: int) -> None:
-        self._sweep = sweep
-        self._trials = _trials(sweep, model, dims)
-        kept = 8 * len(self._trials) if len(self._trials) < 10 else 0  # Eight images' worth.
-        self._spectrum = lru_cache(maxsize=kept)(self._compute_spectrum)
+    Args:
+        trials: Shape (T, dims, dims): the linear maps to try, from the least motion up.
+        thumbnail_size: The resolution, in pixels across the smaller image.
+        edge_floor: As for `normals`.
+    """
 
-    def peaks(self, first: Pyramid, second: Pyramid) -> list[Peak]:
-        """Return the sweep's guesses, best first. Each is the best shift under its trial."""
-        pixel, canvas = _canvas(first, second, self._sweep)
-        fixed = self._spectrum(first, 0, pixel, canvas).conj() * _high_pass(canvas)
-        peaks = []
-        for trial, linear in enumerate(self._trials):
-            cross = (fixed * self._spectrum(second, trial, pixel, canvas)).sum(axis=0)
-            scores = np.fft.irfftn(cross, canvas, range(first.dims))
-            best, half = np.unravel_index(scores.argmax(), canvas), np.array(canvas) // 2
-            shift = ((best + half) % canvas - half) * pixel
-            pose = affine(linear, second.centre + linear @ (shift - first.centre))
-            peaks.append(Peak(pose, float(scores[best])))
-        chance = scores.std()  # Of the last trial. Every trial has about the same.
+    def __init__(self, trials: Array, thumbnail_size: int, edge_floor: float) -> None:
+        self._trials, self._size = trials, thumbnail_size
+        kept = 12 * len(trials) if len(trials) < 12 else 2  # Few trials make for quick pairs.
+        self._spectrum = lru_cache(maxsize=kept)(partial(_spectrum, edge_floor))
+
+    def peaks(self, pair: Sequence[Pyramid]) -> list[Peak]:
+        """Return the best shift under each trial, best first."""
+        peaks, chance = self._peaks(pair, self._trials)
         enough = max(peak.height for peak in peaks) - NEAR_EQUAL * chance
-        return sorted(peaks, key=lambda peak: -min(peak.height, enough))[: self._sweep.guesses]
+        return sorted(peaks, key=lambda peak: -min(peak.height, enough))
 
-    def _compute_spectrum(
-        self, pyramid: Pyramid, trial: int, pixel: float, canvas: tuple[int, ...]
-    ) -> Array:
-        pose = affine(self._trials[trial], pyramid.centre)
-        level, points = pyramid.level(pixel / 1.2, pose), _canvas_points(canvas) * pixel
-        inside = np.flatnonzero(level.covers(pose, points))
-        gradients = level.sample(pose, points.take(inside, axis=1))[1]
-        channels = orientations(normals(gradients, self._sweep.edge_floor))
-        channels -= channels.sum(axis=1, keepdims=True) / max(len(inside), 1)
-        field = np.zeros((len(channels), points.shape[1]), np.float32)
-        field[:, inside] = channels / (np.linalg.norm(channels) + 1e-12)
-        return np.fft.rfftn(field.reshape(-1, *canvas), axes=range(1, len(canvas) + 1))
+    def rivals(self, pair: Sequence[Pyramid], peak: Peak) -> list[Peak]:
+        """Return the peaks, half a turn from one, that are not much lower, as for an oval."""
+        dims = pair[0].dims
+        half_turns = [
+            np.diag(signs) for signs in product((-1, 1), repeat=dims) if signs.count(-1) == 2
+        ]
+        others, _ = self._peaks(pair, peak.pose[:-1, :-1] @ np.array(half_turns))
+        return [other for other in others if other.height > RIVAL * peak.height]
+
+    def _peaks(self, pair: Sequence[Pyramid], trials: Array) -> tuple[list[Peak], float]:
+        """Return each trial's peak, and the spread of chance, which is about the same for all."""
+        (first, second), peaks = pair, []
+        zooms = (np.abs(np.linalg.det(trials)) ** (1 / first.dims)).round(6)
+        for zoom in dict.fromkeys(zooms.tolist()):
+            pixel, canvas = self._canvas(pair, zoom)
+            fixed = self._spectrum(first, np.eye(first.dims).tobytes(), pixel, canvas)
+            fixed, half = fixed.conj() * _high_pass(canvas), np.array(canvas) // 2
+            for linear in trials[zooms == zoom]:
+                cross = (fixed * self._spectrum(second, linear.tobytes(), pixel, canvas)).sum(
+                    axis=0
+                )
+                scores = np.fft.irfftn(cross, canvas, range(first.dims)) * prod(canvas) ** 0.5
+                best = np.unravel_index(scores.argmax(), canvas)
+                shift = ((best + half) % canvas - half) * pixel - first.centre
+                peaks.append(
+                    Peak(affine(linear, second.centre + linear @ shift), float(scores[best]))
+                )
+        return peaks, float(scores.std())
+
+    def _canvas(self, pair: Sequence[Pyramid], zoom: float) -> tuple[float, tuple[int, ...]]:
+        """Return a pixel size and a shape that holds the larger image and half of the smaller."""
+        dims = pair[0].dims
+        poses = np.array([np.diag([factor] * dims + [1]) for factor in (1, zoom)])
+        extents = np.array([np.abs(p.finest.to_space[:-1, :-1]) @ p.finest.shape for p in pair])
+        extents[1] /= zoom
+        span = extents.max(axis=0) + extents.min(axis=0) / 2
+        affordable = (span.prod() / LARGEST_CANVAS) ** (1 / dims)
+        wanted = max(pixel_for(pair, poses, self._size), affordable)
+        pixel = 2 ** (round(4 * np.log2(wanted)) / 4)  # Rounded, so that pairs share their spectra.
+        return pixel, tuple(_quick_length(length) for length in span / pixel)
+
+
+def _spectrum(
+    edge_floor: float, pyramid: Pyramid, linear: bytes, pixel: float, canvas: tuple[int, ...]
+) -> Array:
+    """Return the spectra of an image's orientations, under a linear map about its centre."""
+    pose = affine(np.frombuffer(linear).reshape(len(canvas), -1), pyramid.centre)
+    level, points = pyramid.level(pixel / 1.2, pose), _canvas_points(canvas) * pixel
+    inside = np.flatnonzero(level.covers(pose, points))
+    gradients = level.sample(pose, points.take(inside, axis=1))[1]
+    channels = orientations(normals(gradients, edge_floor))
+    channels -= channels.sum(axis=1, keepdims=True) / max(len(inside), 1)
+    field = np.zeros((len(channels), points.shape[1]), np.float32)
+    field[:, inside] = channels / (np.linalg.norm(channels) + 1e-12)
+    return np.fft.rfftn(field.reshape(-1, *canvas), axes=range(1, len(canvas) + 1))
+
+
+def squared_frequencies(shape: tuple[int, ...]) -> Array:
+    """Return the squared length, in cycles per pixel, of each frequency of a real FFT."""
+    axes = np.ix_(*map(np.fft.fftfreq, shape[:-1]), np.fft.rfftfreq(shape[-1]))
+    return np.asarray(sum(frequency**2 for frequency in axes), np.float32)
 
 
 @lru_cache(maxsize=4)
 def _high_pass(canvas: tuple[int, ...]) -> Array:
     """Return the filter that sharpens peaks, by leaving out directions that whole regions share."""
-    frequencies = np.ix_(*map(np.fft.fftfreq, canvas[:-1]), np.fft.rfftfreq(canvas[-1]))
-    squares = sum(frequency**2 for frequency in frequencies)
-    return np.asarray(1 - np.exp(-2 * (np.pi * WHITENING) ** 2 * squares), np.float32)
-
-
-def _canvas(first: Pyramid, second: Pyramid, sweep: Sweep) -> tuple[float, tuple[int, ...]]:
-    """Return a pixel size and a shape that holds the larger image and half of the smaller."""
-    levels = first.finest, second.finest
-    extents = np.array([np.abs(level.to_space[:-1, :-1]) @ level.shape for level in levels])
-    span = extents.max(axis=0) + extents.min(axis=0) / 2
-    affordable = span.prod() ** (1 / first.dims) / LARGEST_CANVAS[first.dims]
-    wanted = max(pixel_for([first, second], sweep.thumbnail_size), affordable)
-    pixel = 2 ** (round(4 * np.log2(wanted)) / 4)  # Rounded, so that pairs share their spectra.
-    return pixel, tuple(_quick_length(length) for length in span / pixel)
+    return np.asarray(1 - np.exp(-2 * (np.pi * WHITENING) ** 2 * squared_frequencies(canvas)))
 
 
 def _quick_length(least: float) -> int:
@@ -135,31 +128,3 @@ def _quick_length(least: float) -> int:
 @lru_cache(maxsize=4)
 def _canvas_points(canvas: tuple[int, ...]) -> Array:
     return np.asarray(np.indices(canvas).reshape(len(canvas), -1) - np.array([canvas]).T // 2)
-
-
-@cache
-def _trials(sweep: Sweep, model: MotionModel, dims: int) -> list[Array]:
-    """Return the linear maps to try, the identity first."""
-    if model == "translation":
-        return [np.eye(dims)]
-    trials = _rotations(dims, sweep.step, sweep.limit)
-    if sweep.all_angles:
-        zooms = [] if model == "rigid" else ZOOMS
-        trials += _quarter_turns(dims) + [zoom * turn for zoom in zooms for turn in trials[:7]]
-    return trials
-
-
-def _rotations(dims: int, step: int, limit: int) -> list[Array]:
-    """Return the rotations whose vectors lie on a lattice within a ball, smallest first."""
-    turns = generators("rigid", dims)[dims:]
-    angles = np.arange(-(limit // step), limit // step + 1) * step
-    vectors = sorted(product(angles, repeat=len(turns)), key=np.linalg.norm)
-    within = np.radians([vector for vector in vectors if np.linalg.norm(vector) <= limit])
-    return list(exponential(np.tensordot(within, turns, 1))[:, :-1, :-1])
-
-
-def _quarter_turns(dims: int) -> list[Array]:
-    """Return the rotations that exchange axes, as a header with the wrong orientation does."""
-    orders, signs = permutations(np.eye(dims)), product((1, -1), repeat=dims)
-    matrices = [np.array(order) * sign for order, sign in product(orders, signs)]
-    return [matrix for matrix in matrices[1:] if np.linalg.det(matrix) > 0]

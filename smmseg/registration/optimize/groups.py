@@ -1,64 +1,81 @@
 """Fit a tree of images jointly, in groups of bounded size that share an anchor.
 
-A small ensemble is one group. A series keeps its anchor for as long as its frames still match it,
-so that errors do not add up from group to group, and then moves the anchor on.
+A small ensemble is one group. In a longer one, each group is anchored on an image of the last.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from smmseg.image import Array
 from smmseg.registration.initialize.forest import Link
+from smmseg.registration.optimize.information import narrowest
 from smmseg.registration.optimize.methods import METHODS
-from smmseg.registration.optimize.schedule import refine
-from smmseg.registration.pyramid.levels import Pyramid, pixel_for
-from smmseg.registration.pyramid.views import COARSEST, View
-from smmseg.registration.quality.agreement import CERTAIN, agreement
+from smmseg.registration.optimize.rest import rested
+from smmseg.registration.optimize.schedule import descend, finish
+from smmseg.registration.pyramid.levels import Pyramid
+from smmseg.registration.pyramid.views import COARSEST, View, pixel_for
 from smmseg.settings import RegisterSettings
+from smmseg.settings.registration import MotionModel
 from smmseg.transforms.matrices import relative
 
 GROUP_OVERLAP = 0.35  # The least share of the smallest image that a whole group must cover.
-ANCHOR_OVERLAP = 0.6
 
 
 def fit_groups(
     pyramids: Mapping[int, Pyramid],
     links: Sequence[Link],
+    model: MotionModel,
     settings: RegisterSettings,
-    on_placed: Callable[[], None],
-) -> dict[int, Array]:
-    """Return the pose of each image in the space of a tree's root, given its links in order."""
-    root = links[0].pair[0]
-    poses = {root: np.eye(pyramids[root].dims + 1)}
-    size = settings.group_size if METHODS[settings.method].joint else 2
+    on_placed: Callable[[int], None],
+) -> tuple[dict[int, Array], MotionModel]:
+    """Return each image's pose in the space of a tree's root, given its links, and their model.
 
-    def fit(group: list[int]) -> None:
-        anchor = poses[group[0]]
-        start = relative(np.array([poses[image] for image in group]), anchor)
-        found = refine([pyramids[image] for image in group], start, settings)
-        for image, pose in zip(group[1:], found[1:], strict=True):
-            poses[image] = pose @ np.linalg.solve(found[0], anchor)
-            on_placed()
+    With `model="auto"` in the settings, a narrower model that is as good is then fitted instead.
+    """
+    poses = {links[0].pair[0]: np.eye(len(links[0].pose))}
+    for link in links:
+        poses[link.pair[1]] = link.pose @ poses[link.pair[0]]
+    groups = _groups(pyramids, poses, links, settings)
+
+    members = [[pyramids[image] for image in group] for group in groups]
+    fits = []
+    for group, images in zip(groups, members, strict=True):
+        start = relative(np.array([poses[image] for image in group]), poses[group[0]])
+        found = descend(images, start, model, settings)
+        fits.append(replace(found, poses=rested(images, found.poses, model)))
+        on_placed(len(group) - 1)
+    measured = [(fit.information[1:], fit.poses[1:]) for fit in fits if fit.information]
+    if settings.model == "auto" and len(measured) == len(fits):
+        model, narrowed = narrowest(measured)
+        for fit, moves in zip(fits, narrowed, strict=True):
+            fit.poses[1:] = moves
+    for group, images, fit in zip(groups, members, fits, strict=True):
+        final = finish(images, fit, model, settings)
+        moves = final if final is fit.poses else rested(images, final, model)
+        poses.update(zip(group[1:], moves[1:] @ poses[group[0]], strict=True))
+    return poses, model
+
+
+def _groups(
+    pyramids: Mapping[int, Pyramid],
+    poses: Mapping[int, Array],
+    links: Sequence[Link],
+    settings: RegisterSettings,
+) -> list[list[int]]:
+    """Split a tree into groups that overlap well. Each starts with its anchor."""
+    size = settings.group_size if METHODS[settings.method].joint else 2
 
     def has_room(group: list[int]) -> bool:
         members, placed = [pyramids[i] for i in group], np.array([poses[i] for i in group])
-        view = View(members, placed, pixel_for(members, COARSEST[members[0].dims]))
-        return len(group) == 2 or (len(group) <= size and view.overlap() >= GROUP_OVERLAP)
+        view = View(members, placed, pixel_for(members, placed, COARSEST[members[0].dims]))
+        return len(group) <= size and view.overlap() >= GROUP_OVERLAP
 
-    def still_anchors(anchor: int, image: int) -> bool:
-        pose = relative(poses[image], poses[anchor])
-        found = agreement([pyramids[anchor], pyramids[image]], pose)
-        return found.evidence >= CERTAIN and found.overlap >= ANCHOR_OVERLAP
-
-    group = [root]
-    for link in links:
-        parent, child = link.pair
-        poses[child] = link.pose @ poses[parent]
-        if not has_room([*group, child]):
-            fit(group)
-            poses[child] = link.pose @ poses[parent]
-            group = [group[0] if still_anchors(group[0], parent) else parent]
-        group.append(child)
-    fit(group)
-    return poses
+    groups = [list(links[0].pair)]
+    for parent, child in (link.pair for link in links[1:]):
+        if has_room([*groups[-1], child]):
+            groups[-1].append(child)
+        else:
+            groups.append([parent, child])
+    return groups

@@ -18,9 +18,11 @@ from smmseg.mixture import (
     maximise,
     quantile_centres,
 )
+from smmseg.registration.optimize.information import Information
 from smmseg.registration.optimize.newton import NormalEquations
-from smmseg.registration.pyramid.views import STEP, NoOverlapError, View, centred
+from smmseg.registration.pyramid.views import STEP, NoOverlapError, View, block_numbers, centred
 from smmseg.settings import RegisterSettings
+from smmseg.settings.registration import MotionModel
 from smmseg.transforms.motion import Motion
 
 SCALE_FLOOR = 3e-4  # Of each image's variance.
@@ -55,14 +57,15 @@ class Effort:
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
-    """The poses found at one resolution, and their precision: 1 / standard error of a shift."""
+    """The poses that a fit found, and how firmly it holds them if they overlap at all."""
 
     poses: Array
-    precision: float = 0.0
+    standard_error: float
+    information: Information | None = None
 
 
 def align_by_mixture(
-    view: View, settings: RegisterSettings, effort: Effort, *, spatial: bool
+    view: View, model: MotionModel, settings: RegisterSettings, effort: Effort, *, spatial: bool
 ) -> Alignment:
     """Move all the images of a view until their joint intensities cluster tightly."""
     if settings.compare == "contrast":
@@ -70,18 +73,15 @@ def align_by_mixture(
         start = start_by_contrast
     else:
         points, start = view.lattice(effort.samples).points()[..., None], start_by_intensity
-    motion, model = (
-        Motion.at(points, settings.motion),
-        mixture_model(settings, len(points), spatial),
-    )
+    motion, prior = Motion.at(points, model), mixture_model(settings, len(points), spatial)
     poses, mixture = view.poses, None
-    steps, damping = np.zeros((len(poses), len(motion.generators))), FIRST_DAMPING
+    steps, damping = np.zeros((len(poses), len(motion.velocities))), FIRST_DAMPING
     for step in range(effort.steps):
         pixels, jacobians = observe(view, poses, points, motion)
         mixture = mixture or start(pixels, min(settings.classes, pixels.count // FEWEST_POINTS))
         for _ in range(EM_STEPS if step else FIRST_EM_STEPS):
-            expectation = expect(pixels, mixture, model)
-            mixture = maximise(pixels, mixture, expectation, model)
+            expectation = expect(pixels, mixture, prior)
+            mixture = maximise(pixels, mixture, expectation, prior)
         equations = NormalEquations.of(
             pixels.values, jacobians, expectation.posteriors, mixture.components
         )
@@ -92,7 +92,10 @@ def align_by_mixture(
         poses = poses @ motion.matrices(steps / max(longest / LONGEST_STEP, 1))
         if longest < effort.tolerance:
             break
-    return Alignment(poses, equations.precision(len(points)))
+    blocks = block_numbers(points.reshape(len(points), -1))
+    gradients = jacobians * equations.forces[:, None] @ np.eye(blocks.max() + 1, dtype="f4")[blocks]
+    information = Information.of(motion, view.pixel, poses, equations.curvatures(), gradients)
+    return Alignment(poses, equations.standard_error(jacobians[:, : len(points)]), information)
 
 
 def mixture_model(settings: RegisterSettings, dims: int, spatial: bool) -> Model:
@@ -130,13 +133,20 @@ def start_by_intensity(pixels: Pixels, classes: int) -> Mixture:
 
 
 def start_by_contrast(pixels: Pixels, classes: int) -> Mixture:
-    """Return the first mixture from equal shares of the patches, weakest to strongest."""
+    """Return the first mixture from equal shares of the patches.
+
+    The weaker half is split by strength. The stronger is split by how the images correlate, or
+    edges that are inverted in places, as between CT and MR, would cancel in every component.
+    """
     images, patches = len(pixels.values), pixels.grid[-1]
-    energies = np.square(pixels.values).reshape(-1, patches).sum(axis=0)
+    values, classes = pixels.values.reshape(images, -1, patches), min(classes, patches)
+    products = np.einsum("dsp,esp->pde", values, values).astype(float) / values.shape[1]
+    energies = products.trace(axis1=1, axis2=2)
     order = np.argsort(energies, kind="stable")
-    scales = []
-    for share in np.array_split(order, min(classes, patches)):
-        points = pixels.values.take(share, axis=-1).reshape(images, -1).astype(float)
-        scales.append(points @ points.T / points.shape[1] + SCALE_FLOOR * np.eye(images))
-    components = Components(np.zeros((len(scales), images)), np.array(scales))
+    strong = order[patches // 2 :]
+    couplings = products[strong][:, *np.triu_indices(images, 1)] / (energies[strong, None] + 1e-30)
+    couplings -= couplings.mean(axis=0)
+    strong[:] = strong[np.argsort(couplings @ np.linalg.eigh(couplings.T @ couplings)[1][:, -1])]
+    scales = np.array([products[share].mean(axis=0) for share in np.array_split(order, classes)])
+    components = Components(np.zeros((classes, images)), scales + SCALE_FLOOR * np.eye(images))
     return Mixture.uniform(components, len(pixels.grid))

@@ -8,6 +8,7 @@ from smmseg.registration.optimize.joint_mixture import Alignment, Effort, align_
 from smmseg.registration.optimize.nmi import align_by_nmi
 from smmseg.registration.pyramid.views import View
 from smmseg.settings import RegisterSettings
+from smmseg.settings.registration import MotionModel
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Method:
         spatial: Whether that mixture has the MRF prior.
     """
 
-    align: Callable[[View, RegisterSettings, Effort], Alignment]
+    align: Callable[[View, MotionModel, RegisterSettings, Effort], Alignment]
     joint: bool = False
     spatial: bool = False
 

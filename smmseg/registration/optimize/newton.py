@@ -19,12 +19,12 @@ class NormalEquations:
     Attributes:
         gradient: Shape (D, M): b[d] = Σ_i e_i[d] g_id.
         hessian: Shape (D, M, D, M): Gauss–Newton's H[d, d′] = Σ_i P_i[d, d′] g_id g_id′ᵀ.
-        scatter: Shape (D, M): the sum of the squares of the gradient's terms.
+        forces: Shape (D, N): e.
     """
 
     gradient: Array
     hessian: Array
-    scatter: Array
+    forces: Array
 
     @classmethod
     def of(cls, values: Array, jacobians: Array, posteriors: Array, components: Components) -> Self:
@@ -35,16 +35,14 @@ class NormalEquations:
         precisions = (inverses.reshape(len(weights), -1).T @ weights).reshape(images, images, count)
         forces = np.einsum("den,en->dn", precisions, values.reshape(images, count))
         forces -= np.einsum("kde,ke->dk", inverses, components.means.astype(np.float32)) @ weights
-        gradient, scatter = np.empty((2, images, parameters))
+        gradient = np.vecdot(jacobians, forces[:, None]).astype(float)
         hessian = np.empty((images, parameters, images, parameters))
         for row in range(images):
-            terms = jacobians[row] * forces[row]
-            gradient[row], scatter[row] = terms.sum(axis=1), np.vecdot(terms, terms)
             for column in range(row + 1):
-                np.multiply(jacobians[row], precisions[row, column], out=terms)
+                terms = jacobians[row] * precisions[row, column]
                 block = np.vecdot(terms[:, None], jacobians[column])
                 hessian[row, :, column], hessian[column, :, row] = block, block.T
-        return cls(gradient, hessian, scatter)
+        return cls(gradient, hessian, forces)
 
     def steps(self, damping: float) -> Array:
         """Return the (D, M) steps that sum to zero, so that no image is privileged.
@@ -66,9 +64,12 @@ class NormalEquations:
         steps = basis @ (self.gradient.ravel() @ basis / np.maximum(1 - lost, damping))
         return np.asarray(-steps.reshape(images, parameters))
 
-    def precision(self, dims: int) -> float:
-        """Return 1 / the standard error of a typical shift, were the points independent."""
-        coupling = np.einsum("dmem->de", self.hessian[:, :dims, :, :dims])
-        scatter = self.scatter[:, :dims]
-        curvature = (coupling.trace() - coupling.sum()) / scatter.size
-        return float(curvature / np.sqrt(scatter.mean() + 1e-30))
+    def curvatures(self) -> Array:
+        """Return each image's (M, M) Hessian without its noise: what the others confirm of it."""
+        return np.asarray(np.einsum("dmdn->dmn", self.hessian) - self.hessian.sum(axis=2))
+
+    def standard_error(self, shifts: Array) -> float:
+        """Return that of a shift with these (D, dims, N) Jacobians, were points independent."""
+        terms, dims = shifts * self.forces[:, None], shifts.shape[1]
+        curvature = self.curvatures()[:, range(dims), range(dims)].mean()
+        return float(np.sqrt(np.vecdot(terms, terms).mean()) / max(curvature, 1e-30))

@@ -1,11 +1,19 @@
 """The pairwise baseline: normalised mutual information, (H(A) + H(B)) / H(A, B)."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from smmseg.image import Array
-from smmseg.registration.optimize.joint_mixture import FEWEST_POINTS, Alignment, Effort
+from smmseg.registration.optimize.joint_mixture import (
+    FEWEST_POINTS,
+    Alignment,
+    Effort,
+    align_by_mixture,
+)
 from smmseg.registration.pyramid.views import NoOverlapError, View
 from smmseg.settings import RegisterSettings
+from smmseg.settings.registration import MotionModel
 from smmseg.transforms.motion import Motion
 from smmseg.transforms.spline import basis
 
@@ -14,12 +22,14 @@ TAILS = 0.2  # The percentage of values at each end that falls outside the histo
 FIRST_STEP = 0.5  # In pixels.
 
 
-def align_by_nmi(view: View, settings: RegisterSettings, effort: Effort) -> Alignment:
+def align_by_nmi(
+    view: View, model: MotionModel, settings: RegisterSettings, effort: Effort
+) -> Alignment:
     """Move the second image of a view uphill, by steps that halve whenever they turn back."""
     points = view.lattice(2 * effort.samples).jittered()
-    motion, poses = Motion.at(points, settings.motion), view.poses.copy()
+    motion, poses = Motion.at(points, model), view.poses.copy()
     fixed, _, inside = view.levels[0].sample(poses[0], points)
-    length, last = FIRST_STEP, np.zeros(len(motion.generators))
+    length, last = FIRST_STEP, np.zeros(len(motion.velocities))
     for _ in range(effort.steps):
         moving, gradients, valid = view.levels[1].sample(poses[1], points)
         valid &= inside
@@ -34,7 +44,9 @@ def align_by_nmi(view: View, settings: RegisterSettings, effort: Effort) -> Alig
         poses[1] = poses[1] @ motion.matrices(length * view.pixel * last)
         if length < effort.tolerance / 4:
             break
-    return Alignment(poses)
+    # NMI is no likelihood, so one step of the mixture says how firmly the poses are held.
+    there, once = replace(view, poses=poses), replace(effort, steps=1)
+    return replace(align_by_mixture(there, model, settings, once, spatial=False), poses=poses)
 
 
 def nmi(fixed: Array, moving: Array) -> tuple[float, Array]:

@@ -1,7 +1,6 @@
 """Coarse to fine: which resolutions a fit visits, and how hard it works at each."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from math import log2
 
 import numpy as np
@@ -9,63 +8,89 @@ import numpy as np
 from smmseg.image import Array
 from smmseg.registration.optimize.joint_mixture import Alignment, Effort
 from smmseg.registration.optimize.methods import METHODS
-from smmseg.registration.pyramid.levels import Pyramid, pixel_for
-from smmseg.registration.pyramid.views import COARSEST, MIDDLE, NoOverlapError, View
+from smmseg.registration.pyramid.levels import Pyramid
+from smmseg.registration.pyramid.views import (
+    COARSEST,
+    MIDDLE,
+    NoOverlapError,
+    View,
+    finest_pixel,
+    pixel_for,
+)
 from smmseg.settings import RegisterSettings
 from smmseg.settings.registration import MotionModel
-from smmseg.transforms.matrices import magnification, relative
 
 BUDGET = {2: 180_000, 3: 450_000}  # Points times images, and up to half as many more if large.
-QUICK_SAMPLES = 8000
 STEPS, UNPREPARED_STEPS = 8, 60
-TOLERANCE, COARSE_TOLERANCE = 0.01, 0.03
+TOLERANCE = 0.01  # In pixels at full resolution. Coarser levels have three times as much.
+CLEARLY_WORSE = 1.4  # A ratio of standard errors.
+PRECISE = 0.004  # A standard error, in pixels, that more points need not lower.
 FINE_SPACING = {2: 1.15, 3: 1.4}  # At full resolution. Fine texture is less biased than wide edges.
-CLEARLY_WORSE = 0.7  # The share of the last level's precision at which the descent ends.
-PRECISE = 250  # A fit with less precision, per pixel, is polished,
-POLISH = 3  # with so many times the points.
 
 
-def refine(pyramids: Sequence[Pyramid], poses: Array, settings: RegisterSettings) -> Array:
-    """Return the poses of a group after fitting it level by level.
+def efforts(
+    pyramids: Sequence[Pyramid], poses: Array, settings: RegisterSettings
+) -> dict[float, Effort]:
+    """Return the effort at each pixel size, down to that of the least detailed image."""
+    dims, samples = pyramids[0].dims, _samples(pyramids, settings)
+    steps = STEPS if has_patches(settings) and settings.search else UNPREPARED_STEPS
+    finest = finest_pixel(pyramids, poses)
+    coarsest = pixel_for(pyramids, poses, (MIDDLE if settings.search else COARSEST)[dims])
+    coarser = [finest * 2**level for level in range(round(log2(coarsest / finest)), 0, -1)]
+    rough, fine = (
+        Effort(samples // 4, steps, 3 * TOLERANCE),
+        Effort(samples, steps, TOLERANCE, FINE_SPACING[dims]),
+    )
+    return dict.fromkeys(coarser, rough) | {finest: fine}
 
-    With patches, the descent ends at a level that is less precise than the last, as in blurred
-    images, and a fit that noise leaves imprecise is polished with overlapping patches.
+
+def descend(
+    pyramids: Sequence[Pyramid], poses: Array, model: MotionModel, settings: RegisterSettings
+) -> Alignment:
+    """Fit a group level by level, for as long as precision does not clearly fall, as with blur."""
+    best = Alignment(poses, np.inf)
+    for pixel, effort in efforts(pyramids, poses, settings).items():
+        found = _aligned(View(pyramids, best.poses, pixel), model, settings, effort)
+        if has_patches(settings) and found.standard_error > CLEARLY_WORSE * best.standard_error:
+            break
+        best = found
+    return best
+
+
+def finish(
+    pyramids: Sequence[Pyramid], found: Alignment, model: MotionModel, settings: RegisterSettings
+) -> Array:
+    """Return a group's poses after fitting once more, if there is a reason.
+
+    One is a narrower model. The other is noise, for which there are then more patches.
     """
-    method = METHODS[settings.method]
-    align, patches = method.align, method.joint and settings.compare == "contrast"
-    steps = STEPS if patches and settings.search else UNPREPARED_STEPS
-    thumbnail_size = (MIDDLE if settings.search else COARSEST)[pyramids[0].dims]
-    *coarser, finest = _pixel_sizes(pyramids, poses, pixel_for(pyramids, thumbnail_size))
-    samples = _samples(pyramids, settings)
-    efforts = dict.fromkeys(coarser, Effort(samples // 4, steps, COARSE_TOLERANCE))
-    efforts[finest] = Effort(samples, steps, TOLERANCE, FINE_SPACING[pyramids[0].dims])
-    best, reached = Alignment(poses, -np.inf), finest
-    for pixel, effort in efforts.items():
-        with suppress(NoOverlapError):  # The verdict will say so.
-            found = align(View(pyramids, best.poses, pixel), settings, effort)
-            if patches and found.precision < CLEARLY_WORSE * best.precision:
-                break
-            best, reached = found, pixel
-    if patches and settings.samples == "auto" and best.precision * finest < PRECISE:
-        with suppress(NoOverlapError):
-            effort = Effort(POLISH * samples, STEPS, TOLERANCE, spread=0.5)
-            best = align(View(pyramids, best.poses, reached), settings, effort)
-    return best.poses
+    if found.information is None:
+        return found.poses
+    finest, effort = efforts(pyramids, found.poses, settings).popitem()
+    if (
+        has_patches(settings)
+        and settings.samples == "auto"
+        and found.standard_error > PRECISE * finest
+    ):
+        effort = Effort(3 * effort.samples, STEPS, TOLERANCE, spread=0.5)
+    elif found.information.motion.model == model:
+        return found.poses
+    view = View(pyramids, found.poses, found.information.pixel)
+    return _aligned(view, model, settings, effort).poses
 
 
-def quick_fit(pair: Sequence[Pyramid], pose: Array, model: MotionModel) -> Array:
-    """Return the pose of the second image in the first one's space, after a fit on few points."""
-    settings = RegisterSettings(model=model, samples=QUICK_SAMPLES)
-    first, second = refine(pair, np.array([np.eye(len(pose)), pose]), settings)
-    return relative(second, first)
+def _aligned(
+    view: View, model: MotionModel, settings: RegisterSettings, effort: Effort
+) -> Alignment:
+    try:
+        return METHODS[settings.method].align(view, model, settings, effort)
+    except NoOverlapError:  # The verdict will say so.
+        return Alignment(view.poses, np.inf)
 
 
-def _pixel_sizes(pyramids: Sequence[Pyramid], poses: Array, coarsest: float) -> list[float]:
-    """Return the resolutions from about `coarsest` down to that of the least detailed image."""
-    pairs = zip(pyramids, poses, strict=True)
-    finest = max(pyramid.finest.spacing.min() / magnification(pose) for pyramid, pose in pairs)
-    halvings = max(round(log2(coarsest / finest)), 0)
-    return [float(finest * 2**level) for level in range(halvings, -1, -1)]
+def has_patches(settings: RegisterSettings) -> bool:
+    """Return whether the settings compare local contrast, as the default does."""
+    return METHODS[settings.method].joint and settings.compare == "contrast"
 
 
 def _samples(pyramids: Sequence[Pyramid], settings: RegisterSettings) -> int:

@@ -1,4 +1,4 @@
-"""Find what is in the images but not in the scene: borders, stamps, and the fill around a frame.
+"""Overlays: borders, stamps, and the fill around a frame.
 
 Their edges are the strongest of all and do not move with the scene, so they would hold a fit.
 """
@@ -14,14 +14,12 @@ MOSTLY = 0.8
 STRAIGHT = 2  # The second difference that rounding to pixels can give a straight line.
 
 
-def without_borders(images: Sequence[Image]) -> list[Image]:
-    """Return the images with their overlays invalid."""
+def overlays(images: Sequence[Image]) -> list[Mask | None]:
+    """Return the pixels of each image that are an overlay, if it has any."""
     fixed = _fixed(images) if len({image.geometry.shape for image in images}) == 1 else None
-    overlays = (_fill(image) if fixed is None else fixed for image in images)
-    return [
-        image if overlay is None else image.masked(~_grown(overlay))
-        for image, overlay in zip(images, overlays, strict=True)
-    ]
+    if fixed is not None:
+        return [_grown(fixed)] * len(images)
+    return [None if fill is None else _grown(fill) for fill in map(_fill, images)]
 
 
 def _fixed(images: Sequence[Image]) -> Mask | None:

@@ -6,7 +6,9 @@ import numpy as np
 
 from smmseg.geometry import Geometry
 from smmseg.image import Array
-from smmseg.transforms.matrices import middle, relative
+from smmseg.settings.registration import MotionModel
+from smmseg.transforms.matrices import relative
+from smmseg.transforms.motion import middle
 from smmseg.transforms.transform import Transform
 
 
@@ -31,20 +33,29 @@ def _is_stated(geometry: Geometry) -> bool:
 
 
 def transforms(
-    poses: Mapping[int, Array], spaces: Sequence[Array], reference: int, in_middle: bool
-) -> tuple[Transform, ...]:
+    poses: Mapping[int, Array],
+    spaces: Sequence[Array],
+    reference: int,
+    middle_of: MotionModel | None = None,
+) -> list[Transform]:
     """Return the maps from the reference's points to each image's.
 
     An image without a pose stays where it lies. If the reference has none, so does the first
     image that has one.
+
+    Args:
+        poses: By the image's position.
+        spaces: As `physical_spaces` gives them.
+        reference: The position of the image whose points are mapped.
+        middle_of: The poses' model, if those points are to lie in the middle of them all.
     """
     identity = np.eye(len(spaces[0]))
     still = reference if reference in poses else min(poses, default=reference)
-    moves = {image: relative(pose, poses[still]) for image, pose in poses.items() if image != still}
-    if in_middle and poses:
-        centre = middle(np.array([moves.get(image, identity) for image in poses]))
-        moves = {image: relative(moves.get(image, identity), centre) for image in poses}
-    return tuple(
-        Transform(np.linalg.solve(space, moves.get(image, identity) @ spaces[reference]))
-        for image, space in enumerate(spaces)
-    )
+    moves = np.array([poses.get(image, identity) for image in range(len(spaces))])
+    placed = sorted(poses)
+    moves[placed] = relative(moves[placed], moves[still])
+    moves[still] = identity
+    if middle_of and poses:
+        moves[placed] = relative(moves[placed], middle(moves[placed], middle_of))
+    matrices = np.linalg.solve(spaces, moves @ spaces[reference])
+    return [Transform(matrix / matrix[-1, -1]) for matrix in matrices]

@@ -6,7 +6,6 @@ pose is the homogeneous matrix from the space that an ensemble shares to one ima
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,9 +15,9 @@ import numpy as np
 from smmseg.bounding_box import BoundingBox
 from smmseg.image import Array, Image, Mask
 from smmseg.mixture import Window
-from smmseg.registration.preprocess.cleaning import despeckled, filled, standardised
-from smmseg.transforms.matrices import affine, magnification, mapped, pulled_back
-from smmseg.transforms.spline import spline
+from smmseg.registration.preprocess.values import filled, standardised
+from smmseg.transforms.matrices import affine, is_affine, magnification, mapped, pulled_back
+from smmseg.transforms.spline import shifted_spline, spline
 
 SHORTEST = 8  # No axis of a level is shorter than this.
 TEXTURE_LEVEL = 2  # The halvings from which `by_texture` differs.
@@ -68,6 +67,26 @@ class Level:
         indices = mapped(matrix, points)
         found = spline(self.values, indices)
         return found[0], pulled_back(matrix, points, found[1:]), self._holds(indices)
+
+    def read(self, to_space: Array, offset: float, gain: float, out: Array, valid: Mask) -> None:
+        """Fill a grid with (value − offset) × gain, or 0, given the matrix from its indices."""
+        matrix = self.to_index @ to_space
+        shift = matrix[:-1, -1]
+        if np.abs(matrix - affine(np.eye(len(shift)), shift)).max() > 1e-9:
+            indices = mapped(matrix, np.indices(out.shape, float).reshape(len(shift), -1))
+            valid[...] = self._holds(indices).reshape(out.shape)
+            values = spline(self.values, indices, slopes=False).reshape(out.shape)
+            np.multiply(values - offset, valid * np.float32(gain), out=out)
+            return
+        box, values = shifted_spline(self.values, shift, out.shape, offset, gain)
+        out[...], valid[...] = 0, False
+        out[box], valid[box] = values, True
+        if self.usable is not None:
+            nearest = np.rint(shift).astype(int)
+            valid[box] = self.usable[
+                *(slice(s.start + k, s.stop + k) for s, k in zip(box, nearest, strict=True))
+            ]
+            out *= valid
 
     def covers(self, pose: Array, points: Array) -> Mask:
         """Return whether `sample` would be valid at each of the shared (dims, N) points."""
@@ -132,10 +151,10 @@ class Pyramid:
         blank: Whether there is nothing in it to register.
     """
 
-    def __init__(self, image: Image, space: Array, despeckle: bool) -> None:
+    def __init__(self, image: Image, space: Array) -> None:
         """Prepare an image, given the matrix from its points to physical space."""
         to_space = space @ image.geometry.index_to_point
-        self.finest = finest = _finest_level(image, to_space, despeckle)
+        self.finest = finest = _finest_level(image, to_space)
         self.dims = len(finest.shape)
         self.centre = mapped(finest.to_space, (finest.shape - 1) / 2)
         known = finest.values if finest.usable is None else finest.values[finest.usable]
@@ -148,9 +167,22 @@ class Pyramid:
 
     def level(self, pixel: float, pose: Array | None = None) -> Level:
         """Return the level whose pixels are nearest in size to `pixel`, seen through a pose."""
-        own = pixel if pose is None else pixel * magnification(pose)
+        own = pixel if pose is None else pixel * self.zoom(pose)
         halvings = np.rint(np.log2(own / self.finest.spacing)).astype(int)
         return self._level(np.minimum(np.maximum(halvings, 0), self._most_halvings))
+
+    @cached_property
+    def scale(self) -> tuple[float, float]:
+        """The mean of a thumbnail, and 1 / its standard deviation."""
+        level = self._level(np.maximum(self._most_halvings - 3, 0))
+        values = level.values if level.usable is None else level.values[level.usable]
+        return float(values.mean()), 1 / (float(values.std()) or 1)
+
+    def zoom(self, pose: Array) -> float:
+        """Return the length at the image's centre that a pose makes of one in the shared space."""
+        if is_affine(pose):
+            return magnification(pose)
+        return 1 / magnification(np.linalg.solve(pose, affine(np.eye(self.dims), self.centre)))
 
     def by_texture(self) -> Pyramid:
         """Return the pyramid whose coarse levels hold the density of edges, not mean intensity.
@@ -177,16 +209,8 @@ class Pyramid:
         return self._levels[key]
 
 
-def pixel_for(pyramids: Sequence[Pyramid], thumbnail_size: int) -> float:
-    """Return the pixel size at which the smallest image is so many across, if it has as many."""
-    length = min(pyramid.volume for pyramid in pyramids) ** (1 / pyramids[0].dims)
-    return float(
-        max(length / thumbnail_size, *(pyramid.finest.spacing.min() for pyramid in pyramids))
-    )
-
-
-def _finest_level(image: Image, to_space: Array, despeckle: bool) -> Level:
-    """Return an image in grey, cropped to its valid pixels, cleaned, and padded if it is thin."""
+def _finest_level(image: Image, to_space: Array) -> Level:
+    """Return an image in grey, cropped to its valid pixels, and padded if it is thin."""
     if image.valid is not None and not image.valid.any():
         image = Image.from_array(np.zeros((1,) * image.valid.ndim))
     crop = BoundingBox.of(image)
@@ -195,9 +219,7 @@ def _finest_level(image: Image, to_space: Array, despeckle: bool) -> Level:
     valid = None if valid is None or valid.all() else valid
     to_space = to_space[:, [*crop.axes, -1]]
     corner = np.array([crop.box[axis].start for axis in crop.axes])
-    values, usable = standardised(values, valid), None
-    if despeckle and values.shape[-1] > 2:
-        values = despeckled(values, valid)
+    (values, valid), usable = standardised(values, valid), None
     if valid is not None:
         values, support = filled(values, valid)
         usable = support > WELL_KNOWN * support.mean(where=valid)

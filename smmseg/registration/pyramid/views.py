@@ -13,8 +13,8 @@ import numpy as np
 
 from smmseg.image import Array, Mask
 from smmseg.parallel import thread_map
-from smmseg.registration.pyramid.levels import Level, Pyramid, pixel_for
-from smmseg.transforms.matrices import affine, magnification, mapped
+from smmseg.registration.pyramid.levels import Level, Pyramid
+from smmseg.transforms.matrices import affine, mapped
 
 SIDE = 4  # Points along each axis of a patch.
 STEP = 1.4  # Pixels between them. The spline makes nearer points say much the same.
@@ -22,6 +22,7 @@ CANDIDATES = 12  # Places considered for each patch that is chosen.
 WORTH_THREADS = 20_000  # For fewer points, handing over the GIL costs more than it saves.
 COARSEST = {2: 32, 3: 20}  # Pixels across the first level of a fit that no search has prepared.
 MIDDLE = {2: 128, 3: 48}  # The same after a search, and where agreement is judged.
+BLOCKS = {2: 6, 3: 4}  # Along each axis: the parts of an image that are heard one by one.
 
 
 class NoOverlapError(Exception):
@@ -38,6 +39,11 @@ class Lattice:
     def points(self) -> Array:
         """Return the points, shape (dims, *shape)."""
         return mapped(self.matrix, np.indices(self.shape, float))
+
+    def resized(self, shape: tuple[int, ...]) -> Self:
+        """Return the lattice with other numbers of points, over the same extent."""
+        factors = np.divide(self.shape, shape)
+        return type(self)(shape, self.matrix @ affine(np.diag(factors), (factors - 1) / 2))
 
     def jittered(self) -> Array:
         """Return a point somewhere in each cell, shape (dims, N)."""
@@ -62,7 +68,8 @@ class View:
     @classmethod
     def of_pair(cls, pair: Sequence[Pyramid], pose: Array, thumbnail_size: int) -> Self:
         """Return two images in the first one's space, with so many pixels across the smaller."""
-        return cls(pair, np.array([np.eye(len(pose)), pose]), pixel_for(pair, thumbnail_size))
+        poses = np.array([np.eye(len(pose)), pose])
+        return cls(pair, poses, pixel_for(pair, poses, thumbnail_size))
 
     @cached_property
     def levels(self) -> list[Level]:
@@ -85,8 +92,8 @@ class View:
         return np.array([level.covers(pose, flat) for level, pose in pairs])
 
     def lattice(self, count: int, least_step: float = 1.0) -> Lattice:
-        """Return about `count` points over the smallest image, at least so many pixels apart."""
-        low, high = self.levels[self._smallest].span
+        """Return about `count` points over the overlap, at least so many pixels apart."""
+        low, high = self._box
         lengths = high - low
         step = max(least_step, (lengths.prod() / count) ** (1 / len(lengths)))
         shape = np.maximum(np.rint(lengths / step), 1).astype(int)
@@ -96,7 +103,10 @@ class View:
     def overlap(self) -> float:
         """Return the share of the smallest image that all the others cover."""
         covered = self.covers(self.lattice(500).jittered())
-        return float(covered.all(axis=0).sum() / max(covered[self._smallest].sum(), 1))
+        boxed = np.prod(
+            np.ptp(self._box, axis=0) / np.ptp(self.levels[self._smallest].span, axis=0)
+        )
+        return float(boxed * covered.all(axis=0).sum() / max(covered[self._smallest].sum(), 1))
 
     def patches(self, count: int, step: float = STEP, spread: float = 1.0) -> Array:
         """Return about `count` points in patches, chosen more often where edges are strong.
@@ -124,11 +134,20 @@ class View:
     @cached_property
     def _smallest(self) -> int:
         """The first of the images that are smallest in the shared space, give or take."""
-        pairs = zip(self.pyramids, self.poses, strict=True)
-        sizes = [
-            pyramid.volume ** (1 / pyramid.dims) / magnification(pose) for pyramid, pose in pairs
-        ]
-        return int(np.argmax(np.array(sizes) < 1.2 * min(sizes)))
+        sizes = _lengths(self.pyramids, self.poses)
+        return int(np.argmax(sizes < 1.2 * sizes.min()))
+
+    @cached_property
+    def _box(self) -> Array:
+        """The lowest and highest indices of the smallest image that the others can cover."""
+        low, high = whole = self.levels[self._smallest].span
+        corners = np.indices((2,) * len(low)).reshape(len(low), -1)
+        for image, (level, pose) in enumerate(zip(self.levels, self.poses, strict=True)):
+            if image != self._smallest:
+                matrix = np.linalg.solve(pose @ self._to_shared, level.to_space)
+                seen = mapped(matrix, level.span[corners, np.arange(len(low))[:, None]])
+                low, high = np.maximum(low, seen.min(axis=1)), np.minimum(high, seen.max(axis=1))
+        return np.array([low, high]) if (high > low + 1).all() else whole
 
     @cached_property
     def _to_shared(self) -> Array:
@@ -141,10 +160,29 @@ class View:
         return np.asarray((edges / edges.mean(axis=1, keepdims=True)).sum(axis=0) ** 2)
 
 
-def is_large(pyramids: Sequence[Pyramid]) -> bool:
-    """Return whether the images hold much more detail than the search and the verdicts see."""
-    finest = max(pyramid.finest.spacing.min() for pyramid in pyramids)
-    return bool(pixel_for(pyramids, MIDDLE[pyramids[0].dims]) > 3 * finest)
+def finest_pixel(pyramids: Sequence[Pyramid], poses: Array) -> float:
+    """Return the pixel size of the least detailed image, as a length in the shared space."""
+    pairs = zip(pyramids, poses, strict=True)
+    return float(max(pyramid.finest.spacing.min() / pyramid.zoom(pose) for pyramid, pose in pairs))
+
+
+def pixel_for(pyramids: Sequence[Pyramid], poses: Array, thumbnail_size: int) -> float:
+    """Return the pixel size at which the smallest image is so many across, if it has as many."""
+    return max(
+        float(_lengths(pyramids, poses).min()) / thumbnail_size, finest_pixel(pyramids, poses)
+    )
+
+
+def _lengths(pyramids: Sequence[Pyramid], poses: Array) -> Array:
+    pairs = zip(pyramids, poses, strict=True)
+    return np.array([each.volume ** (1 / each.dims) / each.zoom(pose) for each, pose in pairs])
+
+
+def block_numbers(points: Array) -> Array:
+    """Return which of the `BLOCKS` of their bounding box each of (dims, N) points lies in."""
+    low, count = points.min(axis=1, keepdims=True), BLOCKS[len(points)]
+    shares = (points - low) / (np.ptp(points, axis=1, keepdims=True) * 1.0001 + 1e-30)
+    return np.asarray(count ** np.arange(len(points)) @ (shares * count).astype(int))
 
 
 def centred(fields: Array, valid: Mask) -> Array:

@@ -1,7 +1,7 @@
 """Whether two images are in register, judged apart from the cost that aligned them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,13 +10,12 @@ from smmseg.registration.pyramid.edges import normals, orientations
 from smmseg.registration.pyramid.levels import Pyramid
 from smmseg.registration.pyramid.views import MIDDLE, SIDE, NoOverlapError, View, centred
 
-PATCHES = (125, 750)  # The second only where the first leaves doubt.
 EDGE_FLOORS = (0.5, 3.0)  # For scenes full of detail, and for a few objects on a noisy background.
-FEWEST_PATCHES = 12
-CERTAIN = 10.0  # Evidence at which a pose is taken without looking for a better one.
+FEWEST_PATCHES, FEW_PATCHES = 12, 125
 CREDIBLE = 7.0  # Evidence that the best pose of unrelated images does not reach.
-LEAST_OVERLAP = 0.2
-LARGEST_MISFIT = 3.0  # The paper's limit for a failure.
+CLEAR = 10.0  # Evidence that leaves no doubt that the images are related.
+EQUAL = 0.8  # Poses fit equally well down to this share of the best fit.
+LEAST_OVERLAP = 0.08
 
 
 @dataclass(frozen=True, order=True)
@@ -25,40 +24,36 @@ class Agreement:
 
     Attributes:
         evidence: The mean agreement in standard errors: about ±1 for unrelated images.
-        score: The agreement as a correlation, at most 1.
+        score: The agreement as a correlation, at most 1, in the measure that shows it best.
+        fit: The mean of all the measures, by which one pose is weighed against another.
         overlap: The share of the smaller image that the other covers.
-        misfit: The distance in pixels to a better pose outside the motion model, if one is known.
     """
 
     evidence: float = 0.0
     score: float = 0.0
+    fit: float = 0.0
     overlap: float = 0.0
-    misfit: float = 0.0
 
-    def holds(self, evidence: float = CREDIBLE) -> bool:
-        """Return whether this is enough to call two images registered."""
-        fits = self.overlap >= LEAST_OVERLAP and self.misfit <= LARGEST_MISFIT
-        return fits and self.evidence >= evidence
+    @property
+    def holds(self) -> bool:
+        """Whether the images match. This is the one rule by which a pose is accepted."""
+        return self.evidence >= CREDIBLE and self.overlap >= LEAST_OVERLAP
 
 
-def agreement(pair: Sequence[Pyramid], pose: Array, pixel: float = np.inf) -> Agreement:
-    """Return the agreement of two images at a pose, from as few points as settle it.
-
-    It is judged at a middle resolution, or at that of `pixel` if that is finer.
-    """
-    view = View.of_pair(pair, pose, MIDDLE[pair[0].dims])
-    view = replace(view, pixel=min(view.pixel, pixel))
-    for count in PATCHES:
+def agreement(pair: Sequence[Pyramid], pose: Array, thumbnail_size: int | None = None) -> Agreement:
+    """Return the agreement of two images at a pose, from few patches unless they leave doubt."""
+    view = View.of_pair(pair, pose, thumbnail_size or MIDDLE[pair[0].dims])
+    for count in (FEW_PATCHES, 6 * FEW_PATCHES):
         try:
-            evidence, score = _best_correlation(view, view.patches(count * SIDE ** pair[0].dims))
+            found = _at_patches(view, view.patches(count * SIDE ** pair[0].dims))
         except NoOverlapError:
             return Agreement()
-        if not 1 < evidence < CERTAIN:
+        if not 1 < found.evidence < CLEAR:
             break
-    return Agreement(evidence, score, view.overlap())
+    return found
 
 
-def _best_correlation(view: View, points: Array) -> tuple[float, float]:
+def _at_patches(view: View, points: Array) -> Agreement:
     """Correlate the directions of edges within patches, with and without their sign.
 
     Edges of unrelated images can run the same way over whole regions, as horizons do, so only
@@ -70,16 +65,20 @@ def _best_correlation(view: View, points: Array) -> tuple[float, float]:
     valid = inside.all(axis=0).reshape(-1, points.shape[-1])
     signed = [normals(gradients, edge_floor) for edge_floor in EDGE_FLOORS]
     fields = [*map(orientations, signed), *signed]
-    return max(_correlation(centred(pair, valid).reshape(2, -1, valid.shape[1])) for pair in fields)
+    pairs = (centred(pair, valid).reshape(2, -1, valid.shape[1]) for pair in fields)
+    found = np.array([correlation(*pair) for pair in pairs], float)
+    evidence, score = found[found[:, 0].argmax()].tolist()
+    return Agreement(evidence, score, float(found[:, 1].clip(0).mean()), view.overlap())
 
 
-def _correlation(pair: Array) -> tuple[float, float]:
-    """Return the evidence and the score of two fields of shape (2, values, patches).
+def correlation(first: Array, second: Array) -> tuple[Array, Array]:
+    """Return the evidence and the score of fields of shape (..., values, patches).
 
     The evidence is Student's t over the patches. A few objects cannot make that large however well
     they agree, so it is divided by the share of the variance that is left unexplained.
     """
-    products = np.einsum("vp,vp->p", *pair)
-    score = products.sum() / (np.linalg.norm(pair[0]) * np.linalg.norm(pair[1]) + 1e-12)
-    t = products.mean() / (products.std() + 1e-9) * np.sqrt(len(products) - 1)
-    return float(t / (1.01 - score**2)), float(score)
+    products = np.einsum("...vp,...vp->...p", first, second)
+    norms = [np.sqrt(np.einsum("...vp,...vp->...", field, field)) for field in (first, second)]
+    score = products.sum(axis=-1) / (norms[0] * norms[1] + 1e-12)
+    t = products.mean(axis=-1) / (products.std(axis=-1) + 1e-9) * np.sqrt(first.shape[-1] - 1)
+    return t / (1.01 - score**2), score

@@ -1,109 +1,97 @@
 """The verdict on each image, from how well it agrees with the others once all are fitted."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from functools import cache
-
-import numpy as np
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import chain
 
 from smmseg.image import Array
-from smmseg.registration.initialize.block_matching import match_blocks
 from smmseg.registration.initialize.forest import Forest, Link, Pair
-from smmseg.registration.initialize.search import SWEEPS
-from smmseg.registration.optimize.schedule import quick_fit
 from smmseg.registration.pyramid.levels import Pyramid
-from smmseg.registration.pyramid.views import View, is_large
-from smmseg.registration.quality.agreement import CREDIBLE, LARGEST_MISFIT, Agreement, agreement
+from smmseg.registration.quality.agreement import CREDIBLE, Agreement, agreement
+from smmseg.registration.quality.misfit import Misfit, local_misfit
 from smmseg.registration.result import Verdict
-from smmseg.settings.registration import MotionModel
-from smmseg.transforms.matrices import mapped, relative
-
-CLEARLY_BETTER = 1.3  # A ratio of scores.
-NOTHING_IN_MASK = "it does not match the reference within the mask, which may be too small or plain"
+from smmseg.transforms.matrices import relative
 
 
-def confirm(
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """What comparing images at their final poses has shown.
+
+    Attributes:
+        confirmed: The sets of images that match, with no large misfit.
+        misfits: Of each image that matches another, as lengths in the shared space.
+    """
+
+    confirmed: Forest
+    misfits: dict[int, Misfit]
+
+
+def compare(
     pyramids: Mapping[int, Pyramid],
     poses: Mapping[int, Array],
+    sizes: Mapping[int, int],
     pairs: Iterable[Pair],
     reference: int,
-    model: MotionModel,
-) -> Forest:
-    """Return the sets of images that agree at their final poses, trying the pairs in order."""
+) -> Findings:
+    """Compare each image with the reference, and then, in order, the pairs that are still apart.
 
-    def placed(pair: Pair) -> tuple[list[Pyramid], Array]:
-        return [pyramids[image] for image in pair], relative(poses[pair[1]], poses[pair[0]])
-
-    @cache
-    def misfit(pair: Pair) -> float:
-        return _misfit(*placed(pair))
-
-    def link_misfit(pair: Pair) -> float:
-        # Small misfits add up along a chain, so both images face the reference first.
-        if reference not in poses:
-            return misfit(pair)
-        worst = max(misfit((reference, image)) for image in pair if image != reference)
-        return worst if worst or reference in pair else misfit(pair)
-
-    forest = Forest(poses)
-    for pair in filter(forest.apart, (pair for pair in pairs if set(pair) <= poses.keys())):
-        images, pose = placed(pair)
-        found = agreement(images, pose)
-        if model not in ("affine", "projective") and found.holds():
-            found = replace(found, misfit=link_misfit(pair))
-        forest.offer(Link(pair, pose, found), CREDIBLE)
-    return forest
+    Small misfits add up along a chain. So an image that matches the reference has its misfit
+    measured there, and no other partner can vouch for it.
+    """
+    forest, misfits, settled = Forest(sizes), dict[int, Misfit](), set[int]()
+    for pair in chain(((reference, image) for image in poses), pairs):
+        if any(image not in poses or image in settled for image in pair) or not forest.apart(pair):
+            continue
+        images, pose = [pyramids[image] for image in pair], relative(poses[pair[1]], poses[pair[0]])
+        link = Link(pair, pose, agreement(images, pose))
+        forest.note(link)
+        if link.agreement.holds:
+            misfit = local_misfit(images, pose, images[0].zoom(poses[pair[0]]))
+            for image in set(pair) - {reference}:
+                misfits[image] = min(misfits.get(image, misfit), misfit)
+            if not misfit.large:
+                forest.join(link)
+            elif reference in pair:
+                settled |= set(pair) - {reference}
+    return Findings(forest, misfits)
 
 
-def _misfit(pair: Sequence[Pyramid], pose: Array) -> float:
-    """Return the distance in pixels to an affine pose that is clearly better, or else 0."""
-    sweep = SWEEPS[pair[0].dims][0]
-    freer = match_blocks(pair, pose, sweep.matches[-1], "affine", sweep.edge_floor)
-    if is_large(pair):  # A few pixels are lost on the blocks of a thumbnail.
-        freer = quick_fit(pair, freer, "affine")
-    view = View.of_pair(pair, pose, sweep.matches[-1])
-    points = view.lattice(500).jittered()
-    points = points[:, view.covers(points).all(axis=0)]
-    if not points.size:
-        return 0.0
-    distance = np.linalg.norm(mapped(np.linalg.solve(pose, freer), points) - points, axis=0).mean()
-    pixels = float(distance / max(pyramid.finest.spacing.min() for pyramid in pair))
-    if pixels <= LARGEST_MISFIT:
-        return 0.0
-    ours, theirs = (agreement(pair, each, pixel=distance / 4) for each in (pose, freer))
-    return pixels if theirs.holds() and theirs.score > CLEARLY_BETTER * ours.score else 0.0
+@dataclass(frozen=True)
+class Wording:
+    """Puts a verdict into words.
 
+    Attributes:
+        unit: The name of the unit of misfit.
+        unit_length: Its length in the shared space.
+        model: The model that was asked for.
+        masked: Whether the images were compared within a mask.
+    """
 
-def verdicts(
-    count: int, reference: int, linked: Forest, confirmed: Forest, masked: bool
-) -> tuple[Verdict, ...]:
-    """Return each image's verdict, given the forests from before and after the fit."""
-    # Where no two images agree, nothing tells which is at fault, and the reference is kept.
-    registered = set(confirmed.main(reference) or [reference])
-    if masked and reference not in registered:  # The others agree, but outside the mask.
-        registered = {reference}
-    misfit = confirmed.best.get(reference, Agreement()).misfit
-    mask_failed = masked and len(registered) == 1 and misfit <= LARGEST_MISFIT
+    unit: str
+    unit_length: float
+    model: str
+    masked: bool
 
-    def verdict(image: int) -> Verdict:
-        if image not in linked.sets:
-            where = " within the mask" if masked and image == reference else ""
-            return Verdict(False, f"it is blank{where}", 0.0)
-        if mask_failed and image != reference:
-            return Verdict(False, NOTHING_IN_MASK, 0.0)
-        if len(linked.sets) == 1:
-            return Verdict(False, "every other image is blank", 0.0)
-        best, ok = confirmed.best.get(image, linked.best[image]), image in registered
-        return Verdict(ok, "" if ok else _reason(best), round(max(best.score, 0), 4), best.misfit)
+    def verdict(self, registered: bool, best: Agreement, misfit: Misfit) -> Verdict:
+        """Return the verdict on an image, given whether links connect it to the reference."""
+        ok, length = registered and not misfit.large, misfit.length / self.unit_length
+        reason = "" if ok else self._too_far(length) if misfit.large else self._unmatched(best)
+        return Verdict(ok, reason, round(max(best.score, 0.0), 4), round(length, 3))
 
-    return tuple(map(verdict, range(count)))
+    def _too_far(self, length: float) -> str:
+        found = f"its parts are still {length:.0f} {self.unit} or more off"
+        if self.model == "deformable":
+            return f"{found}: its shape differs too much, or needs a smaller stiffness"
+        if self.model in ("auto", "projective"):
+            return f"{found}: it is bent; use `model=deformable`, or a mask on one part"
+        return f"{found}: it needs a freer model; use `model=auto` or `model=deformable`"
 
-
-def _reason(best: Agreement) -> str:
-    if best.holds():
-        return "it matches only images that did not register either"
-    if best.misfit > LARGEST_MISFIT:
-        return f"it needs a freer model: an affine one fits {best.misfit:.0f} pixels away"
-    if best.evidence >= CREDIBLE:
-        return f"it overlaps the others too little ({best.overlap:.0%})"
-    return "it matches no other image: it is unrelated, overlaps too little or needs a freer model"
+    def _unmatched(self, best: Agreement) -> str:
+        if self.masked:
+            return "it does not match the reference within the mask; try a larger one"
+        if best.holds:
+            return "it matches only images that did not register either; register those apart"
+        if best.evidence >= CREDIBLE:
+            return f"it overlaps the others too little ({best.overlap:.0%}); add one in between"
+        freer = "`model=auto` or " if self.model in ("translation", "rigid", "similarity") else ""
+        return f"it matches no other image: it is unrelated, or needs {freer}a starting transform"

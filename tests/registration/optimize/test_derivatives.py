@@ -41,7 +41,7 @@ def test_the_exponential_is_scipys(dims):
 def test_jacobians_match_finite_differences(model, shape):
     dims = len(shape)
     space = np.diag([*(1.0, 1.5, 0.8)[:dims], 1])
-    level = Pyramid(ensemble(shape=shape, count=1)[0][0], space, despeckle=False).finest
+    level = Pyramid(ensemble(shape=shape, count=1)[0][0], space).finest
     pose = random_move("affine", shape, 3).matrix
     points = np.random.default_rng(0).uniform(6, 12, (dims, 50))
     motion = Motion.at(points, model)

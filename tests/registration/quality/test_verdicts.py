@@ -60,8 +60,8 @@ def test_a_second_scene_is_not_mistaken_for_the_first():
 
 
 def test_too_little_overlap_is_flagged():
-    images = [render(move, (160, 160)) for move in (STILL, turn(0, (95, 95)))]
-    verdict = register(images, RegisterSettings(model="translation")).verdicts[1]
+    images = [render(move, (160, 160)) for move in (STILL, turn(0, (118, 118)))]
+    verdict = register(images, initial=[None, turn(0, (118, 118))]).verdicts[1]
     assert not verdict.ok
     assert "overlaps the others too little" in verdict.reason
 
@@ -72,7 +72,7 @@ def test_too_narrow_a_model_is_flagged():
     result = register(images, model="rigid")
     assert err(result.transforms[1], move, images[0]) > 3
     assert not result.ok
-    assert "an affine one fits" in result.verdicts[1].reason
+    assert "needs a freer model" in result.verdicts[1].reason
 
 
 def test_misfits_that_add_up_along_a_series_are_flagged():
