@@ -12,7 +12,7 @@ from smmseg.io.formats.registry import (
     label_suffix,
     source_files,
 )
-from smmseg.io.frames import Frames, read_frames, read_series, write_frames, write_series
+from smmseg.io.frames import Frames, read_frames, write_frames
 from smmseg.io.names import stem
 from smmseg.io.palette import label_colours
 from smmseg.io.raster import Layout
@@ -44,7 +44,6 @@ __all__ = [
     "read_label_series",
     "read_labels",
     "read_mask",
-    "read_series",
     "reproject_points",
     "same_crs",
     "source_files",
@@ -52,5 +51,4 @@ __all__ = [
     "write_frames",
     "write_image",
     "write_labels",
-    "write_series",
 ]

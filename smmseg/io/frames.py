@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from smmseg.geometry import Geometry
-from smmseg.image import Array, Image
+from smmseg.image import Image
 from smmseg.io.failures import naming_the_file
 from smmseg.io.limits import Budget
 from smmseg.io.names import AnyPath
 from smmseg.io.raster import Raster, stacked
-from smmseg.io.reading import read_raster, valid_frames
-from smmseg.io.writing import label_raster, narrowed, write_raster
+from smmseg.io.reading import read_raster
+from smmseg.io.writing import write_raster
 
 Kind = Literal["frame", "band", "page"]
 
@@ -56,17 +56,6 @@ def taken_apart(source: Raster) -> Frames:
     return Frames(series.frames(), kind, source)
 
 
-def read_series(
-    path: AnyPath, *, bytes_per_pixel: float = 0, bytes_per_value: float = 0, labels: bool = False
-) -> Frames:
-    """Take a file apart along time only, so that any other gives one image. See `read_frames`."""
-    with naming_the_file(path):
-        source = read_raster(
-            path, Budget(bytes_per_pixel, bytes_per_value, series=True), labels=labels
-        )
-        return Frames(valid_frames(source), "frame", source)
-
-
 def write_frames(
     path: AnyPath, images: Sequence[Image], like: Frames, *, labels: bool = False
 ) -> None:
@@ -79,13 +68,6 @@ def write_frames(
         spacing = (like.source.geometry.spacing[0], *grid.spacing)
         stack = Geometry((len(images), *grid.shape), spacing, grid.unit, header=grid.header)
         raster = raster.rearranged(lambda array: array.swapaxes(0, 1)[None], stack)
-    write_raster(path, raster, labels=labels)
-
-
-def write_series(path: AnyPath, values: Array, like: Frames, *, labels: bool = False) -> None:
-    """Write new channels, (frames, channels, *grid), with the grid and timing of `read_series`."""
-    geometry = like.source.geometry
-    raster = label_raster(narrowed(values), geometry) if labels else Raster(values, geometry)
     write_raster(path, raster, labels=labels)
 
 

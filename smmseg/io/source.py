@@ -49,11 +49,9 @@ class Source:
     def read(self, box: Sequence[slice] | None = None, frame: int = 0) -> Image:
         """Return the pixels in one slice for each axis, still at their place in the world."""
         box = bounded(box or self.geometry.whole, self.geometry.shape)
-        frame = range(self.layout.frames)[frame]
+        frame, grid = range(self.layout.frames)[frame], tuple(p.stop - p.start for p in box)
         with naming_the_file(self.path):
-            _BUDGET.admit(
-                1, self.layout.channels, self.geometry.cropped(box).shape, self.layout.dtype
-            )
+            _BUDGET.admit(1, self.layout.channels, grid, self.layout.dtype)
             part = self._regions.part(box, slice(frame, frame + 1))
             image = usable(part, grey=part.colour and not self.layout.colour).frame(0)
         return replace(image, values=filled(image)) if self.labels else image
@@ -70,17 +68,15 @@ class Source:
         found, sizes = np.zeros((2, *geometry.shape), np.float32)
         for box in self.boxes():
             part = self.read(box, frame)
-            cells = [slice(p.start // n, -(-p.stop // n)) for p, n in zip(box, steps, strict=True)]
+            spans = zip(box, steps, strict=True)
+            cells: Any = (..., *(slice(p.start // n, -(-p.stop // n)) for p, n in spans))
             everywhere = np.broadcast_to(True, part.geometry.shape)
-            means[:, *cells] += _summed(filled(part), box, steps, means.dtype)
-            sizes[*cells] += (size := _summed(everywhere, box, steps, sizes.dtype))
-            found[*cells] += (
-                size if part.valid is None else _summed(part.valid, box, steps, sizes.dtype)
-            )
+            valid = everywhere if part.valid is None else part.valid
+            for sums, values in ((means, filled(part)), (found, valid), (sizes, everywhere)):
+                sums[cells] += _summed(values, box, steps, sums.dtype)
         means /= np.maximum(found, 1)
-        return Image(means, geometry, None, layout.colour, layout.metadata).masked(
-            2 * found >= sizes
-        )
+        overview = Image(means, geometry, None, layout.colour, layout.metadata)
+        return overview.masked(2 * found >= sizes)
 
     @cached_property
     def _regions(self) -> Regions:

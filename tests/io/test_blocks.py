@@ -56,6 +56,11 @@ def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def read_series(path):
+    raster = io.read_frames(path).source
+    return io.Frames(raster.frames(), "frame", raster)
+
+
 def content(path):
     return path.read_bytes() if path.is_file() else [*map(content, sorted(path.iterdir()))]
 
@@ -74,7 +79,7 @@ def assert_same(found, expected):
 def test_any_box_is_that_part_of_the_whole(kind, tmp_path):
     FILES[kind]()
     (path,) = tmp_path.iterdir()
-    frames = io.read_series(path).images
+    frames = read_series(path).images
     source = pickle.loads(pickle.dumps(io.open_image(path)))
     layout = source.layout
     assert (layout.frames, layout.channels, *layout.geometry.shape) == (
@@ -125,7 +130,7 @@ def test_blocks_in_any_order_give_the_same_bytes(kind, tiled, tmp_path, monkeypa
         monkeypatch.setattr(writing, "_LARGE_PAGE", 0)
         monkeypatch.setattr(writing, "_TILE", 32)
     (path,) = tmp_path.iterdir()
-    source, series = io.open_image(path), io.read_series(path)
+    source, series = io.open_image(path), read_series(path)
     io.write_frames(whole := path.with_stem("whole"), series.images, series)
     with io.create_image(blocks := path.with_stem("blocks"), source.layout) as sink:
         for frame in range(source.layout.frames):
@@ -134,8 +139,15 @@ def test_blocks_in_any_order_give_the_same_bytes(kind, tiled, tmp_path, monkeypa
                     tile.own, source.read(tile.own, frame), frame
                 )
     assert content(blocks) == content(whole)
-    assert_same(io.read_series(blocks).images[-1], series.images[-1])
+    assert_same(read_series(blocks).images[-1], series.images[-1])
     assert set(tmp_path.iterdir()) == {path, whole, blocks}
+
+
+def test_a_large_calibrated_page_is_tiled(monkeypatch):
+    monkeypatch.setattr(writing, "_LARGE_PAGE", 999)
+    io.write_image("a.tif", Image(PLANE[None], Geometry(PLANE.shape, (0.5, 0.25), "mm")))
+    source = io.open_image("a.tif")
+    assert (source.chunks, source.geometry.spacing) == ((512, 512), (0.5, 0.25))
 
 
 def test_nothing_is_left_of_an_unfinished_image(tmp_path):

@@ -18,9 +18,9 @@ from smmseg.io import (
     image_suffix,
     is_image_name,
     label_colours,
+    read_frames,
     read_image,
     read_labels,
-    read_series,
     stem,
     write_frames,
     write_image,
@@ -180,9 +180,9 @@ def test_a_series_keeps_its_timing_on_another_grid(tmp_path, source, suffix):
         timing = {"finterval": 250, "tunit": "ms", "TimeIncrement": 250, "TimeIncrementUnit": "ms"}
         tifffile.imwrite(path, values, metadata={"axes": "TCYX"} | timing, **{source: True})
     write_image(output := tmp_path / f"still{suffix}", image_of(PLANE, 1, "u1"))
-    series, grid = read_series(path), read_image(output).geometry
+    series, grid = read_frames(path), read_image(output).geometry
     write_frames(output, [replace(frame, geometry=grid) for frame in series.images], series)
-    assert read_series(output).source.metadata.interval == 0.25
+    assert read_frames(output).source.metadata.interval == 0.25
     if suffix == ".nii":
         header = nibabel.load(output).header
         assert (header.get_zooms()[3], header.get_xyzt_units()[1]) == (0.25, "sec")

@@ -22,6 +22,7 @@ FORMATS = (
     metaimage.FORMAT,
     zarr.FORMAT,
 )
+_OUTPUTS = "smmseg-out"  # Results of an earlier run must not turn a series into a batch.
 
 Header = nifti.NiftiHeader | tiff.TiffHeader | maps.MapHeader | zarr.ZarrHeader
 """Headers are plain data: msgspec writes one as JSON and reads it back."""
@@ -60,7 +61,7 @@ def is_image_name(path: AnyPath) -> bool:
 def is_image(path: AnyPath) -> bool:
     """Whether a path is one image: a file named as one, DICOM with pixels, or a Zarr store.
 
-    A folder of one DICOM series is an image unless most of the images in it are something else.
+    A folder of one DICOM series is an image if it holds fewer other images than slices.
     """
     path = Path(path)
     if not path.is_dir():
@@ -69,14 +70,8 @@ def is_image(path: AnyPath) -> bool:
         if dicom.is_dicom(path):
             return dicom.has_pixels(path)
         return is_image_name(path) or dicom.FORMAT.claims(path)
-    if _claiming(path) is dicom.FORMAT:
-        own = set(dicom.FORMAT.files(path))
-        others = [file for file in path.rglob("[!.]*") if file not in own and file.is_file()]
-        named = sum(is_image_name(file) for file in others if file.parent == path)
-        return named < len(own) and not any(
-            dicom.is_dicom(f) and dicom.has_pixels(f) for f in others
-        )
-    return zarr.FORMAT.claims(path)
+    claimed = _claiming(path)
+    return _is_only_a_series(path) if claimed is dicom.FORMAT else claimed is not None
 
 
 def source_files(path: AnyPath) -> list[Path]:
@@ -84,6 +79,15 @@ def source_files(path: AnyPath) -> list[Path]:
     named = (format for format in FORMATS if suffix(path) in format.read_only)
     format = _claiming(Path(path)) or next(named, None)
     return format.files(Path(path)) if format else [Path(path)]
+
+
+def _is_only_a_series(folder: Path) -> bool:
+    _, *own = dicom.FORMAT.files(folder)
+    others = set(filter(Path.is_file, folder.rglob("[!.]*"))).difference(own)
+    if any(dicom.is_dicom(file) and dicom.has_pixels(file) for file in others):
+        return False
+    inputs = (file for file in others if _OUTPUTS not in file.relative_to(folder).parts)
+    return sum(map(is_image_name, inputs)) < len(own)
 
 
 def _claiming(path: Path) -> Format | None:

@@ -135,9 +135,10 @@ def test_unrelated_pictures_keep_their_names():
 
 def test_a_stray_file_does_not_hide_a_folder_of_pictures():
     series("photos", depths=[0])
-    for name in "ab":
-        io.write_image(f"photos/{name}.png", VALUES[0].astype("u1"))
-    assert not io.is_image("photos") and len(find_images([Path("photos")], None, []).images) == 3
+    io.write_image("photos/smmseg-out/overlay.png", VALUES[0].astype("u1"))
+    assert io.is_image("photos")
+    Path("photos/smmseg-out").rename("photos/june")
+    assert not io.is_image("photos") and len(find_images([Path("photos")], None, []).images) == 2
 
 
 def test_a_missing_slice_is_refused_but_uneven_spacing_is_resampled():

@@ -211,7 +211,7 @@ def test_a_land_cover_map_keeps_class_zero_and_its_colours():
     with rasterio.open(save(np.where(KEPT, GREY % 2, 255).astype("u1"), nodata=255), "r+") as file:
         file.write_colormap(1, {0: (0, 0, 200), 1: (9, 99, 0)})
     io.write_labels("b.tif", io.read_labels("a.tif"))
-    frames = io.read_series("a.tif", labels=True)
+    frames = io.read_frames("a.tif", labels=True)
     io.write_frames("c.tif", frames.images, frames, labels=True)
     for name in ("b.tif", "c.tif"):
         with rasterio.open("a.tif") as source, rasterio.open(name) as copy:

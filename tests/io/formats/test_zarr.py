@@ -65,7 +65,7 @@ def described(name):
 @pytest.mark.parametrize("axes", ["yx", "zyx", "cyx", "tczyx", "xyz"])
 def test_an_output_has_the_axes_and_position_of_its_source(axes, version):
     values = save(axes, version)
-    series = io.read_series("a.zarr")
+    series = io.read_frames("a.zarr")
     grid = series.source.geometry
     assert grid.shape == tuple(SIZES[axis] for axis in "zyx" if axis in axes)
     assert (grid.spacing[-2:], grid.unit) == ((0.5e-3, 0.25e-3), "mm")

@@ -87,12 +87,12 @@ def _header_for(layout: Layout) -> TiffHeader:
         return TiffHeader(interleaved=header.interleaved)
     if not isinstance(header, TiffHeader):
         plain = geometry.on_map or (geometry.unit is None and set(geometry.spacing) == {1})
-        header = TiffHeader() if plain else calibrated(geometry, hyperstack)
+        large = prod(geometry.shape[-2:]) > _LARGE_PAGE  # ImageJ has no tiles.
+        header = TiffHeader() if plain else calibrated(geometry, "ome" if large else hyperstack)
     if header.flavour == "plain" and not (header.geo or geometry.on_map):
         banded = len(geometry.shape) == 3 and layout.channels > 1 and not layout.colour
-        measured = "cf" in layout.metadata.imagej or (
-            layout.frames > 1 and layout.metadata.interval
-        )
+        has_interval = layout.frames > 1 and layout.metadata.interval
+        measured = has_interval or "cf" in layout.metadata.imagej
         if (banded and not header.interleaved) or measured:
             return calibrated(geometry, hyperstack)
     if header.flavour == "imagej" and hyperstack == "ome":
@@ -180,11 +180,8 @@ def _texts(metadata: Metadata, tags: Tags) -> list[Any]:
 
 def _compression(metadata: Metadata, imagej: bool, labels: bool) -> dict[str, Any]:
     scheme = metadata.compression
-    if (
-        scheme == "zlib"
-        or (labels and not scheme)
-        or (imagej and scheme not in _IMAGEJ_COMPRESSIONS)
-    ):
+    foreign = imagej and scheme not in _IMAGEJ_COMPRESSIONS
+    if scheme == "zlib" or foreign or (labels and not scheme):
         return {"compression": "zlib", "compressionargs": {"level": 1}}
     return {"compression": scheme}
 
