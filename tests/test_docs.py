@@ -23,11 +23,18 @@ STAND_INS = {  # A sample, and the names that the examples use for files like it
     "colours.png": ["photos/1.png", "photos/2.png"],
     "head.nii.gz": [
         f"{name}.nii.gz"
-        for name in ("t1", "t2", "flair", "atlas1", "atlas2", "scans/a", f"{IBSR}_ana")
+        for name in ("t1", "t2", "flair", "atlas1", "atlas2", "template", "scans/a", f"{IBSR}_ana")
     ],
     "head_truth.nii.gz": [
         f"{name}.nii.gz"
-        for name in ("t1_seg", "atlas1_seg", "atlas2_seg", "scans/a_mask", f"{IBSR}_ana_brainmask")
+        for name in (
+            "t1_seg",
+            "atlas1_seg",
+            "atlas2_seg",
+            "template_mask",
+            "scans/a_mask",
+            f"{IBSR}_ana_brainmask",
+        )
     ],
     "bands/a.tif": ["red.tif", "fields.tif"],
     "bands/b.tif": ["green.tif"],
