@@ -13,6 +13,7 @@ from smmseg import io
 from smmseg.geometry import Geometry
 from smmseg.image import Array, Image
 from smmseg.io.failures import naming_the_file
+from smmseg.io.formats.registry import identify
 from smmseg.io.frames import taken_apart
 from smmseg.io.limits import Budget
 from smmseg.io.raster import Raster
@@ -156,15 +157,15 @@ def is_large(grid: Geometry) -> bool:
     return prod(grid.shape) > LARGE[len(grid.shape)]
 
 
-def open_contents(path: Path, *, labels: bool = False, bytes_per_pixel: float = 0) -> Contents:
+def open_contents(path: Path, *, labels: bool = False, bytes_per_value: float = 0) -> Contents:
     """Open a file as one image for each of its times.
 
     Args:
         path: Any image.
         labels: Read the numbers that it stores, such as a palette's, rather than their appearance.
-        bytes_per_pixel: The working memory that the job will need, if the file is held.
+        bytes_per_value: The working memory that the job will need, if the file is held.
     """
-    budget = Budget(bytes_per_pixel, series=True, bands=True)
+    budget = Budget(bytes_per_value=bytes_per_value, series=True, bands=True)
     with naming_the_file(path):
         regions = open_regions(path, budget, labels=labels)
         layout = regions.layout
@@ -172,3 +173,11 @@ def open_contents(path: Path, *, labels: bool = False, bytes_per_pixel: float = 
             return Held.of(decoded(regions, budget))
     numbers = labels and layout.channels == 1 and np.dtype(layout.dtype).kind in "bui"
     return Streamed(io.open_image(path, labels=numbers))
+
+
+def with_palette(path: Path, colours: Contents) -> Contents | None:
+    """Return a file as the indices of its palette, if that is where its colours came from."""
+    if not colours.layout.colour or identify(path).lossy:
+        return None
+    numbers = open_contents(path, labels=True)
+    return numbers if numbers.layout.metadata.palette else None

@@ -19,7 +19,7 @@ from smmseg.io.records.whole_transforms import Stored
 from smmseg.io.writing import format_for, narrowed
 from smmseg.metrics.labels import looks_like_labels
 from smmseg.transforms.resampling import Interpolation, check_fill
-from smmseg.workflows.apply.contents import Contents, Held, open_contents
+from smmseg.workflows.apply.contents import Contents, Held, open_contents, with_palette
 from smmseg.workflows.apply.lookup import choices, named_entries, own_entries
 from smmseg.workflows.apply.moving import Moving, Sampling, moved_layout, output_suffix
 from smmseg.workflows.apply.route import Leg, Route
@@ -142,12 +142,10 @@ def _open(job: ApplyJob, source: Path) -> tuple[Contents, bool]:
     contents = open_contents(source, labels=bool(job.labels))
     if job.labels is not None or job.interpolation in ("linear", "cubic") or identify(source).lossy:
         return contents, bool(job.labels)
-    patchy = looks_like_labels(contents.sample, len(contents.geometry.shape))
-    if patchy or contents.layout.colour:
-        numbers = open_contents(source, labels=True)
-        if patchy or numbers.layout.metadata.palette:
-            return numbers, True
-    return contents, False
+    if looks_like_labels(contents.sample, len(contents.geometry.shape)):
+        return open_contents(source, labels=True), True
+    indexed = with_palette(source, contents)
+    return indexed or contents, indexed is not None
 
 
 def _fitted_to(output: Path, labels: Held) -> Held:

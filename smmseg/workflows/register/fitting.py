@@ -54,14 +54,12 @@ def fit_ensemble(
     transforms = resting(ensemble, starts)
     verdicts = [Verdict(False, apart.get(image, ""), 0) for image in range(len(members))]
     if not views:
-        return Fit(
-            transforms, verdicts, "translation" if settings.model == "auto" else settings.model
-        )
+        return Fit(transforms, verdicts, settings.model.replace("auto", "translation"))
 
     base, step = views[anchor], max(view.step for view in views.values())
     # An overview's pixel size means nothing beside an image that states none, so say where it lies.
     initial = [
-        Transform(base.to(view, transforms[image]).matrix) if image in starts or step > 1 else None
+        _start(base, view, transforms[image]) if image in starts or step > 1 else None
         for image, view in views.items()
     ]
     result = register(
@@ -69,7 +67,7 @@ def fit_ensemble(
         settings,
         reference="mean" if ensemble.reference is None else list(views).index(anchor),
         mask=mask and resample(mask, base.to_file, base.image, labels=True),
-        initial=[None if start is None or start.is_identity else start for start in initial],
+        initial=initial,
         progress=progress,
     )
     from_base, pixel = base.to_file.inverse(), magnification(base.to_file.matrix)
@@ -91,6 +89,13 @@ def resting(ensemble: Ensemble, starts: Starts) -> list[Transform]:
     lying = [Transform(np.linalg.solve(space, own)) for space in spaces]
     pairs = zip(ensemble.files, lying, strict=True)
     return [starts.get(image, rest) for file, rest in pairs for image in file.members]
+
+
+def _start(base: View, view: View, start: Transform) -> Transform | None:
+    """Return a start as a matrix between two views, or None if they lie so without one."""
+    between = Transform(base.to(view, start).matrix)
+    alike = base.image.geometry.spacing == view.image.geometry.spacing
+    return None if alike and between.is_identity else between
 
 
 def _views(
@@ -123,8 +128,5 @@ def _distance(footprints: Footprints, image: int, ensemble: Ensemble) -> str:
     gap = float(np.linalg.norm(footprints.gap(image, ensemble.anchor) * grid.spacing[::-1]))
     if not (np.isfinite(gap) and grid.placement and grid.placement.crs):
         return "apart from the reference"
-    return (
-        f"{gap / 1000:,.1f} km from the reference"
-        if gap > 999
-        else f"{gap:.0f} m from the reference"
-    )
+    length = f"{gap / 1000:,.1f} km" if gap > 999 else f"{gap:.0f} m"
+    return f"{length} from the reference"

@@ -12,14 +12,15 @@ from smmseg.image import Image
 from smmseg.io.raster import filled
 from smmseg.io.reprojection import Reprojection, to_map
 from smmseg.io.writing import write_raster
-from smmseg.metadata import Band, Metadata
+from smmseg.metadata import Metadata
 from smmseg.parallel import thread_map
 from smmseg.registration.preprocess.spaces import physical_spaces
 from smmseg.tiling import Box
 from smmseg.transforms import Transform
+from smmseg.transforms.matrices import mapped
 from smmseg.transforms.resampling import covered
 from smmseg.transforms.windows import from_part
-from smmseg.workflows.apply.contents import Streamed
+from smmseg.workflows.apply.contents import Streamed, with_palette
 from smmseg.workflows.apply.moving import write_parts
 from smmseg.workflows.register.members import Ensemble, File
 from smmseg.workflows.register.outcome import Outcome
@@ -36,10 +37,12 @@ def write_repositioned(file: File, outcome: Outcome, path: Path) -> None:
     """Write a file's pixels as they are, with its position corrected."""
     contents, transform = file.contents, outcome.after[file.members.start]
     geometry = _repositioned(contents.geometry, outcome.ensemble.grid, transform)
+    indexed = with_palette(file.path, contents)
+    contents, labels = indexed or contents, indexed is not None
     if isinstance(contents, Streamed):
-        write_parts(path, replace(contents.layout, geometry=geometry), contents.read)
+        write_parts(path, replace(contents.layout, geometry=geometry), contents.read, labels=labels)
     else:
-        write_raster(path, replace(contents.frames.source, geometry=geometry))
+        write_raster(path, replace(contents.frames.source, geometry=geometry), labels=labels)
 
 
 def check_repositionable(ensemble: Ensemble) -> None:
@@ -52,9 +55,8 @@ def check_repositionable(ensemble: Ensemble) -> None:
 
 def _repositioned(own: Geometry, grid: Geometry, transform: Transform) -> Geometry:
     if grid.in_world_space:
-        return replace(
-            own, world=np.linalg.solve(transform.matrix, own.index_to_point), placement=None
-        )
+        world = np.linalg.solve(transform.matrix, own.index_to_point)
+        return replace(own, world=world, placement=None)
     if isinstance(transform.steps[-1], Reprojection):  # It stays in its own coordinate system.
         grid, transform = own, transform @ transform.steps[-1].inverse()
     assert grid.placement
@@ -65,16 +67,12 @@ def _repositioned(own: Geometry, grid: Geometry, transform: Transform) -> Geomet
 
 def mean_layout(ensemble: Ensemble) -> io.Layout:
     """Return the layout of the mean: colour in its own type, otherwise floats."""
-    images = [
-        file.contents.read(0, (slice(0, 1),) * len(ensemble.grid.shape)) for file in ensemble.files
-    ]
-    dtype = np.result_type(*(image.values for image in images))
-    if all(image.colour for image in images):
+    pixels = [_first_pixel(file, 0) for file in ensemble.files]
+    dtype = np.result_type(*(pixel.values for pixel in pixels))
+    if all(pixel.colour for pixel in pixels):
         return io.Layout(ensemble.grid, 3, dtype, colour=True)
-    channels = {len(image.values) for image in images}
-    return io.Layout(
-        ensemble.grid, channels.pop() if len(channels) == 1 else 1, np.result_type(dtype, "f4")
-    )
+    channels, *others = {len(pixel.values) for pixel in pixels}
+    return io.Layout(ensemble.grid, 1 if others else channels, np.result_type(dtype, np.float32))
 
 
 def write_mean(outcome: Outcome, path: Path) -> None:
@@ -99,21 +97,19 @@ def write_mean(outcome: Outcome, path: Path) -> None:
 
 def merged_layout(ensemble: Ensemble, colour: bool) -> io.Layout:
     """Return the layout of one file of every image's bands, named after their files."""
-    corner = (slice(0, 1),) * len(ensemble.grid.shape)
-    images = [member.file.contents.read(member.index, corner) for member in ensemble.members]
-    metadata = Metadata.stacked(images)
-    stems = (
-        m.stem for m, image in zip(ensemble.members, images, strict=True) for _ in image.values
-    )
-    bands: list[Band] = [
-        replace(b, name=b.name or s) for b, s in zip(metadata.bands, stems, strict=True)
-    ]
-    if colour and len(bands) != 3:
-        raise InputError(f"--merge rgb needs three bands, red first, and these are {len(bands)}")
-    dtype = np.result_type(*(image.values for image in images))
-    return io.Layout(
-        ensemble.grid, len(bands), dtype, 1, colour, replace(metadata, bands=tuple(bands))
-    )
+    pixels = {member: _first_pixel(member.file, member.index) for member in ensemble.members}
+    stems = [member.stem for member, pixel in pixels.items() for _ in pixel.values]
+    if colour and len(stems) != 3:
+        raise InputError(f"--merge rgb needs three bands, red first, and these are {len(stems)}")
+    metadata = Metadata.stacked([*pixels.values()])
+    named = zip(metadata.bands, stems, strict=True)
+    metadata = replace(metadata, bands=tuple(replace(b, name=b.name or stem) for b, stem in named))
+    dtype = np.result_type(*(pixel.values for pixel in pixels.values()))
+    return io.Layout(ensemble.grid, len(stems), dtype, colour=colour, metadata=metadata)
+
+
+def _first_pixel(file: File, index: int) -> Image:
+    return file.contents.read(index, (slice(0, 1),) * len(file.contents.geometry.shape))
 
 
 def write_merged(colour: bool, outcome: Outcome, path: Path) -> None:
@@ -141,9 +137,7 @@ def write_jacobian(file: File, outcome: Outcome, path: Path) -> None:
 
         def compute(start: int) -> None:
             flat = np.arange(start, min(start + SLAB, values.size))
-            points = Transform(part.index_to_point).map(
-                np.array(np.unravel_index(flat, part.shape))
-            )
+            points = mapped(part.index_to_point, np.array(np.unravel_index(flat, part.shape)))
             values.flat[flat] = np.abs(np.linalg.det(transform.jacobian(points.T))) * theirs / ours
 
         thread_map(compute, range(0, values.size, SLAB))

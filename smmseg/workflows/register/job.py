@@ -1,37 +1,27 @@
 """One `register` job, from paths to files."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-
-from msgspec import structs
 
 from smmseg.errors import InputError
 from smmseg.geometry import Geometry
 from smmseg.image import Image
 from smmseg.io import conform, read_mask, source_files
-from smmseg.io.records.fingerprints import fingerprint
 from smmseg.io.records.reports import read_record
 from smmseg.io.records.transforms import (
-    BEYOND_MATRICES,
-    MATRICES,
-    Entry,
     TransformFile,
-    distinct_grids,
     write_transforms,
 )
-from smmseg.io.records.whole_transforms import has_warp, store
+from smmseg.io.records.whole_transforms import has_warp
 from smmseg.parallel import Progress
-from smmseg.transforms import Transform
 from smmseg.workflows.apply.moving import Sampling
 from smmseg.workflows.paths.destination import Destination, identity
 from smmseg.workflows.register import outputs, starts
 from smmseg.workflows.register.fitting import Fit, fit_ensemble, resting
-from smmseg.workflows.register.footprints import map_shift
-from smmseg.workflows.register.members import Ensemble, Member, read_ensemble
+from smmseg.workflows.register.members import Ensemble, read_ensemble
 from smmseg.workflows.register.outcome import Outcome
-from smmseg.workflows.register.overlap import common_box
+from smmseg.workflows.register.record import completed, record_of, warp_name
 from smmseg.workflows.register.request import RECORD, RegisterJob
 
 
@@ -45,16 +35,16 @@ def register_files(job: RegisterJob, progress: Progress | None = None) -> Outcom
     fit = _fit(job, ensemble, on_map, progress)
     writers = outputs.writers(job, ensemble, fit.transforms)
     pairs = zip(ensemble.members, fit.transforms, strict=True)
-    warps = [job.output / _warp_name(m) for m, t in pairs if job.record and has_warp(t)]
+    warps = [job.output / warp_name(m) for m, t in pairs if job.record and has_warp(t)]
     destination = _destination(job, ensemble, [*warps, *writers])
-    record = _record(job, ensemble, fit, on_map, destination)
+    record = record_of(job, ensemble, fit, on_map, destination)
     sampling = Sampling(interpolation=job.interpolation, fill=job.fill)
     outcome = Outcome(ensemble, before, fit.transforms, record, sampling)
     with destination.staging() as stage:
         for path, write in writers.items():  # One at a time: resampling takes all the cores.
             write(outcome, stage / path.name)
         if job.record:
-            write_transforms(stage / RECORD, _completed(outcome, stage))
+            write_transforms(stage / RECORD, completed(outcome, stage))
             for path in destination.files:  # One that is older than its record is from another run.
                 (stage / path.name).touch()
             destination.discard(_earlier_outputs(job.record))
@@ -87,71 +77,6 @@ def _destination(job: RegisterJob, ensemble: Ensemble, files: Sequence[Path]) ->
     others = [*filter(None, [job.mask]), *map(Path, job.landmarks)]
     inputs = [file for path in (*paths, *others) for file in source_files(path)]
     return Destination(files, inputs, job.record, sorted(identity(paths)), job.overwrite)
-
-
-def _warp_name(member: Member) -> str:
-    return f"{member.stem}_warp.npz"
-
-
-def _record(
-    job: RegisterJob, ensemble: Ensemble, fit: Fit, on_map: starts.Starts, destination: Destination
-) -> TransformFile:
-    """Return all of transforms.json that is known before the other files are written."""
-    grids, positions = distinct_grids([file.contents.geometry for file in ensemble.files])
-    entries, grid = [], ensemble.grid
-    for file, position in zip(ensemble.files, positions, strict=True):
-        output = outputs.registered_name(job, ensemble, file)
-        content = fingerprint(file.path) if job.record else None
-        for image in file.members:
-            transform, verdict = fit.transforms[image], fit.verdicts[image]
-            corrected = image in on_map and image != ensemble.reference
-            entry = Entry(
-                path=str(file.path),
-                frame=ensemble.members[image].frame,
-                matrix=transform.matrix.tolist(),
-                ok=bool(verdict.ok),
-                reason=verdict.reason,
-                score=round(float(verdict.score), 3),
-                misfit=round(float(verdict.misfit), 3),
-                map_shift=map_shift(on_map[image], transform, grid, file.contents.geometry)
-                if corrected
-                else None,
-                reference=image == ensemble.reference,
-                grid=position,
-                output=output,
-                fingerprint=content,
-            )
-            entries.append(entry)
-    mean = None
-    if ensemble.reference is None:
-        unmoved = Transform.identity(len(grid.shape)).matrix.tolist()
-        mean = Entry(
-            path=outputs.mean_name(ensemble), matrix=unmoved, reference=True, grid=positions[0]
-        )
-    members = zip(ensemble.members, fit.transforms, entries, strict=True)
-    trusted = [(member.geometry, transform) for member, transform, entry in members if entry.ok]
-    return TransformFile(
-        format=MATRICES if all(t.is_matrix for t in fit.transforms) else BEYOND_MATRICES,
-        model=fit.model,
-        images=entries,
-        mean=mean,
-        grids=grids,
-        crop=common_box(grid, trusted) if job.crop else None,
-        settings=asdict(job.settings),
-        sources=list(destination.sources),
-        outputs=[path.name for path in destination.files],
-        stamp=job.stamp,
-    )
-
-
-def _completed(outcome: Outcome, stage: Path) -> TransformFile:
-    """Write the warps, and return the record with their fingerprints and that of the mean."""
-    record, mean = outcome.record, outcome.record.mean
-    parts = zip(record.images, outcome.after, outcome.ensemble.members, strict=True)
-    entries = [store(entry, transform, stage / _warp_name(m)) for entry, transform, m in parts]
-    if mean and mean.path in record.outputs:
-        mean = structs.replace(mean, fingerprint=fingerprint(stage / mean.path))
-    return structs.replace(record, images=entries, mean=mean)
 
 
 def _earlier_outputs(record: Path) -> list[Path]:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pytest
 import rasterio
@@ -115,6 +116,25 @@ def test_only_the_position_is_corrected(smmseg, land, on_map):
     with rasterio.open(OUT / "plain_registered.tif") as file:
         assert (file.crs, file.shape) == ("EPSG:32633", (232, 315))
         assert_allclose(file.transform[:6], [10, 0, 300_050, 0, -10, 5_999_920], atol=0.5)
+
+
+def test_a_repositioned_class_map_keeps_its_numbers_and_colours(smmseg, land, on_map):
+    on_map("a.tif", land.view())
+    on_map("b.tif", classes := (land.view() // 20).astype("u1"), east=30)
+    with rasterio.open("b.tif", "r+") as file:
+        file.write_colormap(1, {n: (20 * n, 9 * n, 0, 255) for n in range(12)})
+    smmseg("register", "a.tif", "b.tif", "--position-only")
+    with rasterio.open(OUT / "b_registered.tif") as file:
+        assert_array_equal(file.read(1), classes)
+        assert file.colormap(1)[5] == (100, 45, 0, 255)
+
+
+def test_a_scan_gets_a_new_header_and_keeps_its_voxels(smmseg, scans, trio):
+    smmseg("register", "t1.nii.gz", "t2.nii.gz", "--position-only")
+    before, after = nibabel.load("t2.nii.gz"), nibabel.load(OUT / "t2_registered.nii.gz")
+    assert_array_equal(after.dataobj, before.dataobj)
+    assert_allclose(scans @ after.affine, before.affine, atol=0.1)
+    assert smmseg("register", *trio, "--position-only").refused("georeferenced, or a scan")
 
 
 def test_a_position_is_corrected_in_its_own_system(smmseg, degrees):
