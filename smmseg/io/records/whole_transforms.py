@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import structs
 
 from smmseg.errors import InputError
+from smmseg.image import Array
 from smmseg.io.atomic import atomic
 from smmseg.io.failures import naming_the_file
 from smmseg.io.records.fingerprints import fingerprint
@@ -69,7 +70,13 @@ def store(entry: Entry, transform: Transform, warp_path: Path) -> Entry:
         if isinstance(step, Warp):
             lattice = np.linalg.solve(fitted.matrix, step.lattice)
             with atomic(warp_path) as file:
-                np.savez_compressed(file, lattice=lattice, displacements=step.displacements)
+                np.savez_compressed(file, lattice=lattice, displacements=_compact(step.displacements))
             entry = structs.replace(entry, warp=Beside(warp_path.name, fingerprint(warp_path)))
         fitted = Transform(step.matrix) @ fitted
     return entry
+
+
+def _compact(displacements: Array) -> Array:
+    """Return the numbers in half precision, if that changes none of them."""
+    halves = displacements.astype(np.float16)
+    return halves if np.array_equal(halves, displacements) else displacements

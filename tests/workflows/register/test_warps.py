@@ -117,12 +117,15 @@ def test_a_missing_or_foreign_warp_is_refused_by_name(smmseg, bent):
     assert smmseg("apply", STORED, "b.tif").refused("out/b_warp.npz: this warp is missing")
 
 
-def test_a_warp_between_matrices_is_stored_as_one(tmp_path):
+@pytest.mark.parametrize("dtype", ["f2", "f4"])
+def test_a_warp_between_matrices_is_stored_as_one_without_loss(tmp_path, dtype):
     """As the fit of an overview or of a window is."""
     rng = np.random.default_rng(0)
-    warp = Warp(np.eye(3), np.diag([9, 9, 1]), rng.uniform(-0.2, 0.2, (2, 6, 6)))
+    warp = Warp(np.eye(3), np.diag([9, 9, 1]), rng.uniform(-0.2, 0.2, (2, 6, 6)).astype(dtype))
     whole = Transform([[3, 1, 5], [0, 2, 1], [0, 0, 1]]) @ warp @ Transform(np.diag([0.5, 0.25, 1]))
     entry = store(Entry(path="b", matrix=whole.matrix.tolist()), whole, tmp_path / "b.npz")
     record = TransformFile(images=[entry], grids=[Grid.of(Geometry((9, 9), (1, 1)))])
     points = rng.uniform(0, 100, (50, 2))
     assert_allclose(Stored(tmp_path / "t.json", record).transform(entry)(points), whole(points))
+    with np.load(tmp_path / "b.npz") as arrays:
+        assert arrays["displacements"].dtype == dtype
