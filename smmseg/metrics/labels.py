@@ -45,21 +45,21 @@ def looks_like_labels(values: Array, axes: int) -> bool:
         axes: The number of axes of the grid.
     """
     rng = np.random.default_rng(0)
-    chosen = (
-        rng.integers(values.size, size=_SAMPLE) if values.size > _SAMPLE else range(values.size)
-    )
+    chosen = rng.choice(values.size, min(values.size, _SAMPLE), replace=False, shuffle=False)
     where = np.array(np.unravel_index(np.sort(chosen), values.shape))
     levels, ranks, counts = np.unique(values[*where], return_inverse=True, return_counts=True)
     if len(levels) <= _FEW:
         return True
-    foreground = ranks != counts.argmax()
-    for axis in range(-axes, 0):
+    background = counts.argmax()  # It is flat in pictures too, so it says nothing.
+    for axis in (axis for axis in range(-axes, 0) if values.shape[axis] > 1):
         beside = where.copy()
         beside[axis] += 1
-        paired = foreground & (beside[axis] < values.shape[axis])
-        neighbours, own = values[*beside[:, paired]], ranks[paired]
+        inside = (ranks != background) & (beside[axis] < values.shape[axis])
+        neighbours = values[*beside[:, inside]]
+        paired = neighbours != levels[background]
+        neighbours, own = neighbours[paired], ranks[inside][paired]
         equal = np.count_nonzero(neighbours == levels[own])
         stepping = np.count_nonzero(np.abs(np.searchsorted(levels, neighbours) - own) == 1)
-        if equal > _MOSTLY * len(own) and equal > _RARELY * stepping:
+        if equal >= _MOSTLY * len(own) and equal >= _RARELY * stepping:
             return True
     return False

@@ -32,6 +32,12 @@ def test_hundreds_of_labels_keep_their_numbers_and_type(move, dtype, shuffled):
     assert not moved[55:].any()
 
 
+def test_thin_lines_and_single_seeds_are_labels_too():
+    assert looks_like_labels(np.where((ROWS + COLUMNS) % 4, 0, ROWS + COLUMNS), 2)
+    assert looks_like_labels(np.where(ROWS % 5 + COLUMNS % 5, 0, ROWS * 80 + COLUMNS), 2)
+    assert not looks_like_labels(SMOOTH[None], 3)
+
+
 def test_labels_take_a_narrower_type_only_for_a_format_that_lacks_theirs(move):
     cells = (COLUMNS // 9 * 100).astype("f4")
     assert_array_equal(
