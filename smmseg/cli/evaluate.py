@@ -119,7 +119,7 @@ def _show(form: str, content: dict[str, object], rows: Sequence[Row], notes: Ite
     else:
         name, *keys = rows[0]
         dice = [key for key in keys if key.startswith("dice_")]
-        scores = [key for key in keys if key not in (*dice, "counted")]
+        scores = [key for key in keys if key != "counted" and not key.startswith("dice_")]
         for columns in filter(None, [scores, dice[:_MOST_DICE]]):
             header = [name, *(_HEADINGS.get(key, key) for key in columns)]
             show_table(header, [[_cell(row[key]) for key in (name, *columns)] for row in rows])

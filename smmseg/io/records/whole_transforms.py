@@ -70,7 +70,9 @@ def store(entry: Entry, transform: Transform, warp_path: Path) -> Entry:
         if isinstance(step, Warp):
             lattice = np.linalg.solve(fitted.matrix, step.lattice)
             with atomic(warp_path) as file:
-                np.savez_compressed(file, lattice=lattice, displacements=_compact(step.displacements))
+                np.savez_compressed(
+                    file, lattice=lattice, displacements=_compact(step.displacements)
+                )
             entry = structs.replace(entry, warp=Beside(warp_path.name, fingerprint(warp_path)))
         fitted = Transform(step.matrix) @ fitted
     return entry
