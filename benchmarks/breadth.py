@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
 import numpy as np
+import rasterio
 import tifffile
 from scipy import ndimage
 
@@ -18,7 +19,7 @@ from benchmarks import inputs
 from benchmarks.measure import SMMSEG, Command, in_turns
 from benchmarks.tables import markdown
 from sample_data import scenes
-from smmseg import Image
+from smmseg import Image, read_image
 
 SCRATCH = TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
@@ -48,6 +49,20 @@ def volume(side: int) -> Path:
     )
     noisy = np.where(truth > 0, values + seeded().integers(0, 12, values.shape, "u1"), 0)
     return inputs.saved(FOLDER / f"head{side}.nii.gz", noisy, truth, world=np.eye(4))[0]
+
+
+@cache
+def scene(side: int) -> Path:
+    """Return a tiled GeoTIFF, written without ever being held."""
+    path, piece = FOLDER / f"scene{side}.tif", read_image(grey(1000)).values[0]
+    place = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 5e5, 0, -10, 5e6)}
+    with rasterio.open(
+        path, "w", "GTiff", side, side, 1, dtype="uint8", tiled=True, **place
+    ) as file:
+        for top in range(0, side, 1000):
+            rows = np.tile(piece, (1, side // 1000 + 1))[: side - top, :side]
+            file.write(rows, 1, window=((top, top + len(rows)), (0, side)))
+    return path
 
 
 def copies(picture: Path, count: int) -> Path:
@@ -110,11 +125,13 @@ CASES: list[tuple[str, str, Callable[[], Command], list[str]]] = [
     ("segment", "grey, 1 MP", lambda: [grey(1000)], ["-k 3", "-k 3 --config paper", *METHODS]),
     ("segment", "grey, 1 MP", lambda: [grey(1000, 16)], ["-k 16"]),
     ("segment", "grey, 10 MP", lambda: [grey(3163)], ["-k 3"]),
+    ("segment", "GeoTIFF, 40 MP", lambda: [scene(6325)], ["-k 3"]),
+    ("segment", "GeoTIFF, 400 MP", lambda: [scene(20_000)], ["-k 3"]),
     ("segment", "photo", lambda: [colour(321, 481)], ["-k auto", "--config berkeley"]),
     ("segment", "photo, 12 MP", lambda: [colour(3000, 4000)], ["-k 4", "--config berkeley"]),
-    ("segment", "10 photos", lambda: [photos(10)], ["-k 4"]),
+    ("segment", "10 photos", lambda: [photos(10)], ["-k 4", "-k 4 --same-classes"]),
     ("segment", "100 photos", lambda: [photos(100)], ["-k 4", "-k 4 --jobs 1"]),
-    ("segment", "256³", lambda: [volume(256)], [BRAIN, f"{BRAIN} --probabilities --bias-field"]),
+    ("segment", "256³", lambda: [volume(256)], [BRAIN, f"{BRAIN} --fractions --bias-field"]),
     (
         "segment",
         "256³ and an atlas",

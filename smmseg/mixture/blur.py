@@ -17,7 +17,7 @@ from smmseg.mixture.pixels import Pixels
 from smmseg.mixture.window import Window
 
 RADIUS = 6  # Of the widest kernel.
-STEP, MOMENTUM = 0.9, 0.4  # Neighbours answer the same residual, so a full step would oscillate.
+STEP, MOMENTUM = 0.7, 0.7  # Neighbours answer the same residual, so a full step would oscillate.
 CORE_POWER = 4  # At the start, a class needs to fill its neighbourhood, which a rim does not.
 ROUNDING = 0.7, 0.45  # The σ that smooths z at the end: in white noise, and more for its width.
 TEMPER, NOISE_POWER = 1.35, 0.75  # Mean field is too sure in white noise, and too unsure in other.

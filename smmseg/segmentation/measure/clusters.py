@@ -9,7 +9,6 @@ import numpy as np
 from smmseg.image import Array
 from smmseg.mixture import largest, quantile_centres
 
-ITERATIONS = 12
 TRIAL_POINTS = 4000
 LABEL_COST = 0.8  # The share of a label's entropy that counts: its neighbours foretell the rest.
 FAR, OBJECT_SHARE = 20, 0.001  # In standard deviations, and of the points.
@@ -94,13 +93,13 @@ class Clusters:
         scores = pulls @ points - np.vecdot(pulls, self.centres)[:, None] / 2
         return largest(scores).astype(np.intp)
 
-    def settled(self, metric: bool = True) -> Self:
+    def settled(self, metric: bool = True, iterations: int = 12) -> Self:
         """Move each centre to the mean of its middle half until none changes cluster.
 
         With `metric`, distances follow the covariance within the clusters.
         """
         run = self
-        for _ in range(ITERATIONS):
+        for _ in range(iterations):
             centres, whitening = run.centres.copy(), run.whitening
             for cluster in range(len(centres)):
                 members = run.points.compress(run.labels == cluster, axis=1)

@@ -19,9 +19,9 @@ from smmseg.tiling import Box
 CELLS = {2: 96, 3: 20}  # Across the image, by the number of axes.
 SMOOTH = (4, 8)  # Widths, as parts of the image, of a field that is fitted with the classes.
 STAINS = (16, 32, 64)  # The same for one that follows a background.
-STEPS = 4  # At each width.
-WORTHWHILE = 0.05  # The share of the spread within the classes that a field has to remove.
-KEPT_CONTRAST = 0.6  # A field that takes more of the gap between two classes is one of them.
+STEPS = 5  # At each width.
+OVERSHOOT = 1.7  # Smoothing damps each step, most of all at the image's edges.
+KEPT_CONTRAST = 0.45  # A field that takes more of the gap between two classes is one of them.
 SMOOTH_PIXELS, STAIN_PIXELS = 64, 9  # A narrower field would follow the noise, or the marks.
 CLEARER = 0.008
 OUTLYING = 100  # The most that a squared residual counts, over their geometric mean.
@@ -119,17 +119,17 @@ class Cells:
         return sums
 
 
-def smooth_shading(cells: Cells, clusters: Clusters) -> Shading | None:
+def smooth_shading(cells: Cells, clusters: Clusters, worthwhile: float) -> Shading | None:
     """Return the smooth field that tightens the clusters, if one clearly does.
 
-    Values are measured from black.
+    Values are measured from black. The field has to remove the share `worthwhile` of residuals.
     """
     shading, tightened = cells.flat(len(clusters.points)), clusters
     for parts in cells.widths(SMOOTH, SMOOTH_PIXELS):
         shading, tightened = _improved(cells, clusters.points, shading, tightened, parts)
     before, after = (np.abs(each.residuals).mean() for each in (clusters, tightened))
     contrast_kept = _smallest_gap(tightened) >= KEPT_CONTRAST * _smallest_gap(clusters)
-    return shading if after < (1 - WORTHWHILE) * before and contrast_kept else None
+    return shading if after < (1 - worthwhile) * before and contrast_kept else None
 
 
 def stain_shading(
@@ -181,11 +181,11 @@ def _improved(
         least = (
             0.02 * masses.reshape(len(masses), -1).take(cells.index, axis=1).mean(axis=1) + 1e-12
         )
-        logs = logs + (pulls.T / (masses.T + least)).T.clip(-0.5, 0.5)
+        logs = logs + (OVERSHOOT * pulls.T / (masses.T + least)).T.clip(-0.5, 0.5)
         logs = (logs.T - logs.reshape(len(logs), -1).take(cells.index, axis=1).mean(axis=1)).T
         shading = Shading(cells.centres, logs, cells.size / parts / float(cells.spacing.min()))
         clusters = Clusters.around(points / cells.gain(shading), clusters.floor, clusters.centres)
-        clusters = clusters.settled(metric=False)
+        clusters = clusters.settled(metric=False, iterations=1)
     return shading, clusters
 
 

@@ -17,6 +17,7 @@ from smmseg.segmentation.prepare.observations import Observations
 from smmseg.segmentation.prepare.sampling import Positions
 from smmseg.settings import SegmentSettings
 
+WORTHWHILE = {True: 0.04, False: 0.08}  # For a brain, which nearly always has a field, or not.
 CLEAR_PAGE = {True: 0.15, False: 0.075}  # The clarity that outweighs a valley, or a shoulder.
 
 
@@ -87,6 +88,9 @@ def _shading(
     """Fit a smooth field, and try one that follows stains if there may be only two classes."""
     floor, points = observed.noise.denoised_variance, plateaus.values
 
+    def smoothed(clusters: Clusters) -> Shading | None:
+        return smooth_shading(cells, clusters, WORTHWHILE[settings.tissues])
+
     def unshaded(shading: Shading | None) -> Array:
         return points / cells.gain(shading) if shading else points
 
@@ -98,13 +102,13 @@ def _shading(
     classes = count(None)
     several_contrasts = settings.tissues and len(points) > 1
     clusters = (led_by_clearest if several_contrasts else Clusters.of)(points, floor, classes)
-    shading = smooth_shading(cells, clusters)
+    shading = smoothed(clusters)
     # A shade may have taken the class of a small object, and would then be no shading.
     if classes > 2 and clusters.left_out and not settings.tissues:
-        rivals = shading, smooth_shading(cells, Clusters.of(points, floor, classes - 1))
+        rivals = shading, smoothed(Clusters.of(points, floor, classes - 1))
         shading = min(rivals, key=lambda each: Clusters.of(unshaded(each), floor, classes).cost)
     if shading and (recount := count(shading)) != classes:
-        classes, shading = recount, smooth_shading(cells, Clusters.of(points, floor, recount))
+        classes, shading = recount, smoothed(Clusters.of(points, floor, recount))
     if len(observed.spacing) == 3 or (classes > 2 and settings.classes != "auto"):
         return shading
     # What was counted as a third class may be a stain.

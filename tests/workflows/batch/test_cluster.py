@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from smmseg import read_image, read_labels, segment, write_image
+
 distributed = pytest.importorskip("distributed")
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -78,3 +80,23 @@ def test_a_lost_scheduler_gets_one_line(smmseg, noisy, start, tmp_path):
 def test_a_bad_address_gets_one_line(smmseg, noisy):
     run = smmseg("segment", noisy("a.png"), "--scheduler", "nonsense://127.0.0.1")
     assert run.refused("no Dask scheduler at")
+
+
+def test_a_cluster_shares_the_blocks_of_one_large_image(
+    smmseg, phantom, start, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("smmseg.segmentation.prepare.excerpt.LARGE_PIXELS", 100_000)
+    monkeypatch.setattr("smmseg.segmentation.label.labeller.BLOCK_VALUES", 500_000)
+    write_image("scene.zarr", phantom(grid=(1030, 600))[0].astype("u1"))
+    card = tmp_path / "scheduler.json"
+    start("dask", "scheduler", *LOOPBACK, "--port", 0, "--scheduler-file", card)
+    start("dask", "worker", *LOOPBACK, "--scheduler-file", card, "--no-nanny", "--nthreads", 2)
+    with (
+        distributed.Client(scheduler_file=card) as client,
+        distributed.get_task_stream(client) as tasks,
+    ):
+        run = smmseg("segment", "scene.zarr", "-k", 3, "--scheduler", client.scheduler.address)
+    assert run.code == 0, run.err
+    assert len(tasks.data) > 1
+    expected = segment(read_image("scene.zarr"), classes=3).labels
+    assert (read_labels("smmseg-out/scene_labels.zarr").values[0] == expected).all()
