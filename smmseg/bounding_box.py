@@ -37,7 +37,8 @@ class BoundingBox:
                         "no valid pixels: the mask is empty, or covers only missing data"
                     )
                 box[axis] = slice(int(span[0]), int(span[-1]) + 1)
-        return cls(grid, tuple(box), tuple(axes[::-1] if image.values[0].flags.fnc else axes))
+        first, *_, last = map(abs, image.values.strides[1:])
+        return cls(grid, tuple(box), tuple(axes[::-1] if 0 < first < last else axes))
 
     def apply(self, fields: Array) -> Array:
         """Return a view of (..., *grid) fields within the box."""

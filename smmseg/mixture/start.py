@@ -12,7 +12,7 @@ OUTLIER_DISTANCE = (
 
 def quantile_centres(points: Array, classes: int) -> Array:
     """Return (K, D) means of equal shares of (D, N) points, cut along their principal axis."""
-    axis = np.linalg.eigh(np.atleast_2d(np.cov(points)))[1][:, -1]
+    axis = np.linalg.eigh(np.atleast_2d(np.cov(points, ddof=0)))[1][:, -1]
     order = np.argsort(axis * np.copysign(1, axis.sum()) @ points)
     shares = np.array_split(points[:, order], classes, axis=1)
     return np.array([share.mean(axis=1, dtype=float) for share in shares])

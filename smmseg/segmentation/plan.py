@@ -87,14 +87,20 @@ class Plan:
         if settings.color_space == "lab" and len(image.values) == 3 and not image.colour:
             notes.append("The three channels are not marked as colours, so CIELAB was not used.")
         if mixture is None:
-            mixture, survey = fitted(image, lines, settings, priors, progress)
+            mixture, survey, settled = fitted(image, lines, settings, priors, progress)
             if settings.classes == "auto":
                 notes.append(f"Chose K = {mixture.settings.classes}.")
         else:
-            mixture = replace(mixture, settings=settings)
+            mixture, settled = replace(mixture, settings=settings), None
             _check_suits(mixture, image, priors)
             survey = Survey.of(Observations.of(image, 1, None, settings), lines, settings)
-        labeller = Labeller(mixture, Optics.of(survey), order.probabilities, order.fractions)
+        labeller = Labeller(
+            mixture,
+            Optics.of(survey),
+            order.probabilities,
+            order.fractions,
+            None if excerpt else settled,
+        )
         box = excerpt.geometry.whole if excerpt else survey.observed.crop.box
         tiles = labeller.tiles(box, CHUNKS[len(box)] if excerpt else None)
         return cls(labeller, background, tiles, order.mixture is None, tuple(notes)), image
@@ -130,16 +136,23 @@ def fitted(
     settings: SegmentSettings,
     priors: Array | None,
     progress: Progress,
-) -> tuple[FittedMixture, Survey]:
-    """Fit classes to a converted image, numbered from dark to bright or as the priors are."""
+) -> tuple[FittedMixture, Survey, Array | None]:
+    """Fit classes to a converted image, numbered from dark to bright or as the priors are.
+
+    Return them with the survey, and with the priors π of `fit_mixture`.
+    """
     classes = stated_classes(settings, priors, len(image.values))
     settings = replace(settings, classes=classes or "auto")
     survey = Survey.of(Observations.of(image, classes or 2, priors, settings), lines, settings)
-    mixture = replace(fit_mixture(survey, settings, priors, progress), shaded=bool(survey.shading))
+    mixture, settled = fit_mixture(survey, settings, priors, progress)
+    mixture, order = (
+        replace(mixture, shaded=bool(survey.shading)),
+        np.arange(len(mixture.components)),
+    )
     if priors is None:
         levels = brightness(mixture.classes.means, image, settings.color_space)
-        mixture = mixture.in_order(np.argsort(levels, kind="stable"))
-    return mixture, survey
+        order = np.argsort(levels, kind="stable")
+    return mixture.in_order(order), survey, None if settled is None else settled[order]
 
 
 def _check_suits(mixture: FittedMixture, image: Image, priors: Array | None) -> None:

@@ -243,3 +243,12 @@ def test_a_cosmic_ray_takes_no_class(phantom):
     image, truth = phantom(2, (400, 400))
     image[200, 100:108] = 60_000
     assert wrong(segment(image, SegmentSettings(classes=2)), truth) < 0.005
+
+
+def test_the_papers_labels_are_those_that_its_fit_ended_on(phantom):
+    result = segment(
+        phantom(noise=25)[0], load_config("paper").segment, classes=3, probabilities=True
+    )
+    afresh = segment(phantom(noise=25)[0], result.settings, mixture=result.mixture)
+    assert result.convergence.log_likelihoods == result.mixture.log_likelihoods
+    assert 0 < np.mean(afresh.labels != result.labels) < 0.1

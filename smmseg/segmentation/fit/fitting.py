@@ -54,12 +54,15 @@ class _Sampler:
 
 def fit_mixture(
     survey: Survey, settings: SegmentSettings, priors: Array | None, progress: Progress
-) -> FittedMixture:
+) -> tuple[FittedMixture, Array | None]:
     """Fit the classes of resolved settings, in no particular order, and choose K if it is open.
 
     EM needs a model of the pixels on borders. A sharp image needs no more than the template, and
     a blurred one with rims gets the blurred means, if those can tell a rim from a thin layer.
     Otherwise the classes are fitted to the plateaus' values.
+
+    Returns:
+        The mixture and, if the paper's method ran on every pixel, the priors π that it ended on.
     """
     observed = survey.observed
     classes = settings.classes
@@ -77,8 +80,9 @@ def fit_mixture(
     model = replace(build_model(settings, observed.spacing, blurred), scale_floor=start.scale_floor)
 
     if not (blurred or (start.held and priors is None)):
+        sample = sampler.tiles(settings.sample_size)
         result = fit(
-            sampler.tiles(settings.sample_size),
+            sample,
             Mixture.uniform(components, len(observed.spacing)),
             model,
             max_iterations=settings.max_iterations,
@@ -87,7 +91,11 @@ def fit_mixture(
         )
         shares = result.mixture.priors.reshape(classes, -1).mean(axis=1)
         mixture = replace(mixture, components=result.mixture.components, proportions=shares)
-        return replace(mixture, converged=result.converged, log_likelihoods=result.log_likelihoods)
+        mixture = replace(
+            mixture, converged=result.converged, log_likelihoods=result.log_likelihoods
+        )
+        whole = not settings.adapt and sample.grid == observed.pixels.grid
+        return mixture, result.mixture.priors if whole else None
     if classes > 2 and _may_deblur(settings) and np.median(survey.blur) >= NOTICEABLE_BLUR:
         sample, blur = sampler.tiles(TRIAL_SIZE, zoom=2), Blur(survey.blur)
         trial = fit_blurred(
@@ -95,12 +103,14 @@ def fit_mixture(
         )
         if _resolves_rims(trial):
             blur = replace(trial.blur, widths=observed.crop.in_image_order(survey.blur))
-            return replace(mixture, components=trial.fit.mixture.components, blur=blur)
+            return replace(mixture, components=trial.fit.mixture.components, blur=blur), None
     if start.held:
-        return mixture
+        return mixture, None
     points = start.law.evened(survey.points) if start.law else survey.points
     floor = observed.noise.denoised_variance
-    return replace(mixture, components=bordered(points, components, shares, floor, bool(start.law)))
+    return replace(
+        mixture, components=bordered(points, components, shares, floor, bool(start.law))
+    ), None
 
 
 def _may_deblur(settings: SegmentSettings) -> bool:

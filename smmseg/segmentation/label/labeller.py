@@ -47,19 +47,21 @@ class Labeller:
         optics: The image's blur and shading.
         probabilities: Whether to return the posteriors.
         fractions: Whether to return the partial volumes.
+        settled: The priors π of a fit that ran on every pixel. The image is then one tile.
     """
 
     mixture: FittedMixture
     optics: Optics
     probabilities: bool = False
     fractions: bool = False
+    settled: Array | None = None
 
     def tiles(self, box: Box, chunks: tuple[int, ...] | None = None) -> list[Tile]:
         """Cut a box of the image into tiles, of whole chunks if their shape is given."""
         settings, blur = self.mixture.settings, self.mixture.blur
         radius = max(settings.mrf_size or 1, settings.template_size or 1) // 2
         halo = HALO * (radius + (round(max(blur.widths)) if blur else 0))
-        if settings.sample_size == "all" and not chunks:
+        if self.settled is not None or (settings.sample_size == "all" and not chunks):
             return list(tiles(box, prod(span.stop - span.start for span in box), 0))
         size = BLOCK_VALUES // max(self.mixture.components.means.shape) // (3 if blur else 1)
         return list(tiles(box, size, halo, chunks))
@@ -123,9 +125,10 @@ class Labeller:
                 pixels, mixture.components, model, blur, max_iterations=most, tolerance=tolerance
             ).fit
         first = Mixture.uniform(mixture.components, len(pixels.grid))
-        if not isinstance(model.prior, Proportions):
+        priors = self.settled
+        if isinstance(model.prior, Proportions):  # They belong to the whole image.
+            priors = mixture.proportions.reshape(first.priors.shape).astype(np.float32)
+        if priors is None:
             return fit(pixels, first, model, max_iterations=most, tolerance=tolerance)
-        # Proportions belong to the whole image, and the mixture has them.
-        priors = mixture.proportions.reshape(first.priors.shape).astype(np.float32)
         once = fit(pixels, replace(first, priors=priors), model, max_iterations=1, tolerance=0)
         return replace(once, converged=True)

@@ -30,7 +30,9 @@ class Features:
         scaling = Scaling.of(points, common_spread=colour)
         if not reduce or len(points) <= MOST_CHANNELS:
             return cls(scaling)
-        axes = np.linalg.eigh(np.cov(scaling.standardised(points)))[1][:, ::-1].T[:MOST_CHANNELS]
+        axes = np.linalg.eigh(np.cov(scaling.standardised(points), ddof=0))[1][:, ::-1].T[
+            :MOST_CHANNELS
+        ]
         return cls(scaling, np.ascontiguousarray(axes, np.float32))
 
     def apply(self, values: Array, valid: Mask | None = None) -> Array:
