@@ -10,16 +10,19 @@ from numpy.typing import ArrayLike
 
 from smmseg.errors import ConvergenceWarning, ResultWarning
 from smmseg.image import Image, as_image
-from smmseg.parallel import Progress, serial_blas, thread_map
+from smmseg.parallel import Progress, available_cores, serial_blas, thread_map
 from smmseg.segmentation.brain.tissues import with_tissues
 from smmseg.segmentation.fit.mixture import FittedMixture
 from smmseg.segmentation.fit.pooling import pooled, sample_of
+from smmseg.segmentation.label.labeller import BLOCK_VALUES
 from smmseg.segmentation.label.summaries import Tally
 from smmseg.segmentation.measure.class_count import MOST
 from smmseg.segmentation.methods import resolved
 from smmseg.segmentation.plan import Order, Plan, fitted
 from smmseg.segmentation.prepare.atlas import checked_priors
 from smmseg.segmentation.prepare.excerpt import Excerpt, is_large
+from smmseg.segmentation.prepare.features import MOST_CHANNELS
+from smmseg.segmentation.prepare.observations import POINTS
 from smmseg.segmentation.regions.merging import merge_regions
 from smmseg.segmentation.result import Segmentation
 from smmseg.settings import SegmentSettings
@@ -170,16 +173,22 @@ def segment_image(
     )
 
 
-def working_bytes(settings: SegmentSettings, fields: int) -> tuple[int, int]:
-    """Return about how much memory `segment` needs for each pixel, and for each of its channels.
+def working_bytes(settings: SegmentSettings, pixels: int, channels: int, fields: int) -> int:
+    """Return about how much memory `segment` needs beside the image itself.
 
     Args:
         settings: The settings.
+        pixels: How many the image has.
+        channels: How many each has.
         fields: How many maps of every class there are: priors, probabilities and fractions.
     """
     classes = MOST if settings.classes == "auto" else settings.classes
-    per_class = 12 * fields + 28 * (settings.sample_size == "all")
-    return 10 + per_class * classes + 100 * bool(settings.regions), 12
+    whole = pixels * (8 + 5 * channels + 5 * classes * fields + 100 * bool(settings.regions))
+    at_once = pixels * classes
+    if settings.sample_size != "all":
+        at_once = min(at_once, available_cores() * BLOCK_VALUES)
+    sample = 24 * POINTS * max(channels, MOST_CHANNELS)
+    return whole + (20 + 16 * bool(fields)) * at_once + sample
 
 
 def silent(done: int, total: int) -> None:

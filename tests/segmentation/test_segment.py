@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +9,7 @@ from PIL import ImageDraw
 
 from smmseg import Image, ResultWarning, SegmentSettings, SmmsegError, load_config, segment
 from smmseg.parallel import thread_limit
+from smmseg.segmentation.api import working_bytes
 from smmseg.segmentation.label import labeller
 
 THREE = SegmentSettings(classes=3)
@@ -252,3 +255,17 @@ def test_the_papers_labels_are_those_that_its_fit_ended_on(phantom):
     afresh = segment(phantom(noise=25)[0], result.settings, mixture=result.mixture)
     assert result.convergence.log_likelihoods == result.mixture.log_likelihoods
     assert 0 < np.mean(afresh.labels != result.labels) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("grid", "channels", "options"),
+    [((900, 900), 1, {}), ((900, 900), 1, {"fractions": True}), ((110, 110), 200, {})],
+)
+def test_the_memory_estimate_is_about_right(phantom, grid, channels, options):
+    image = np.repeat(phantom(grid=grid)[0].astype("f4")[None], channels, axis=0)
+    tracemalloc.start()
+    result = segment(image, THREE, channel_axis=0, **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    estimate = working_bytes(result.settings, image[0].size, channels, len(options))
+    assert 0.8 * peak < estimate < 2.5 * peak

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from pathlib import Path
 from typing import Self
 
@@ -69,8 +70,10 @@ class Inputs:
         """Read each frame whole, refusing a job that would not fit in memory."""
         request, layout = self.job.request, self.layout
         fields = request.probabilities + request.fractions + bool(self.job.priors)
+        pixels = layout.frames * prod(self.geometry.shape)
+        needed = working_bytes(request.order.used, pixels, layout.channels, fields)
         with naming_the_file(self.job.image):
-            budget = Budget(*working_bytes(request.order.used, fields), series=True)
+            budget = Budget(needed / pixels, series=True)
             budget.admit(layout.frames, layout.channels, self.geometry.shape, layout.dtype)
         frames = _frames(self.image)
         others = [alongside(frames, _frames(source), source.path) for source in self.channels]
