@@ -18,6 +18,9 @@ from smmseg.mixture.window import Window
 
 RADIUS = 6  # Of the widest kernel.
 STEP, MOMENTUM = 0.7, 0.7  # Neighbours answer the same residual, so a full step would oscillate.
+SUREST = 3.0  # The most δ between two classes for a sharpened value. With more, z sticks.
+SETBACK = 1.05  # Steps are halved when the residuals grow by this factor,
+PATIENCE = 45  # and after so many iterations, when borders only creep.
 CORE_POWER = 4  # At the start, a class needs to fill its neighbourhood, which a rim does not.
 ROUNDING = 0.7, 0.45  # The σ that smooths z at the end: in white noise, and more for its width.
 TEMPER, NOISE_POWER = 1.35, 0.75  # Mean field is too sure in white noise, and too unsure in other.
@@ -101,7 +104,7 @@ def fit_blurred(
     z = _cores(pixels, components, pointwise, window)
     logits, change = np.log(z + 0.02), np.zeros_like(z)
     history: list[float] = []
-    converged = False
+    converged, caution, energy = False, 1.0, np.inf
     while True:
         shares = pixels.smoothed(window, z)
         if not model.frozen:
@@ -120,12 +123,18 @@ def fit_blurred(
 
         filtered = pixels.smoothed(Window.gaussian(blur.matched, RADIUS), residuals)
         sharpened = pixels.with_values(_mixed(components, z) + filtered / np.float32(blur.response))
-        widened = replace(components, scales=components.scales / blur.precision)
+        precision = min(blur.precision, SUREST / (components.smallest_gap + LOG_FLOOR))
+        widened = replace(components, scales=components.scales / precision)
         priors = model.prior.update(z, z, pixels)  # The old π would pin borders where they lie.
         target = expect(sharpened, Mixture(widened, priors), pointwise)
         history.append(target.log_likelihood)
+        energy, last_energy = float(np.vdot(residuals, residuals)), energy
+        if energy > SETBACK * last_energy or len(history) >= PATIENCE:
+            caution, change = caution / 2, np.zeros_like(z)
         step = min(STEP * sqrt(blur.response), 1)
-        change = step * (np.log(target.posteriors + LOG_FLOOR) - logits) + MOMENTUM * change
+        change = (
+            caution * step * (np.log(target.posteriors + LOG_FLOOR) - logits) + MOMENTUM * change
+        )
         logits += change
         z, previous = _normalised(pixels, np.exp(logits - logits.max(axis=0))), z
         converged = moved(pixels, previous, z) < tolerance * step

@@ -77,6 +77,17 @@ class Components:
             ]
         return np.asarray(constants - np.log(self.cholesky.diagonal(axis1=1, axis2=2)).sum(axis=1))
 
+    @cached_property
+    def gaps(self) -> Array:
+        """Shape (K, K): δ between the means, under the first component's scale."""
+        whitened = self.means @ self.whitening[0, :, :-1].T
+        return np.asarray(np.square(whitened[:, None] - whitened).sum(axis=-1))
+
+    @property
+    def smallest_gap(self) -> float:
+        """The least δ between two different means."""
+        return float(self.gaps[np.triu_indices(len(self), 1)].min())
+
     def at(self, values: Array) -> "Residuals":
         """Measure values of shape (D, ...) against every component."""
         return Residuals(self, values)

@@ -38,8 +38,8 @@ def bordered(
         Pixels(points), Mixture(start, priors), model, max_iterations=ITERATIONS, tolerance=3e-4
     ).mixture
     means = free.components.means
-    distances = _distances(means, first)
-    if (distances < COLLAPSE**2 * _distances(first.means, first)).any():
+    distances = replace(first, means=means).gaps
+    if (distances < COLLAPSE**2 * first.gaps).any():
         return first
     handicaps = np.zeros(len(means))
     for near, far in _spanning_tree(distances):
@@ -48,12 +48,6 @@ def bordered(
         place = PLACES[np.abs(scores[near] - scores[far]).argmin()]
         handicaps[far] = handicaps[near] + (2 * place - 1) * distances[near, far]
     return replace(first, means=means, handicaps=handicaps - handicaps.min())
-
-
-def _distances(means: Array, metric: Components) -> Array:
-    """Return the (K, K) squared Mahalanobis distances between means."""
-    whitened = means @ np.linalg.inv(metric.cholesky[0]).T
-    return np.asarray(np.square(whitened[:, None] - whitened).sum(axis=-1))
 
 
 def _spanning_tree(distances: Array) -> list[tuple[int, int]]:

@@ -6,11 +6,11 @@ import numpy as np
 
 from smmseg.errors import InputError
 from smmseg.image import Array
-from smmseg.mixture import Blur, Components, Mixture, Model, Pixels, fit, fit_blurred
-from smmseg.mixture.blur import BlurredFit
+from smmseg.mixture import Blur, Mixture, Pixels, fit
 from smmseg.parallel import Progress
 from smmseg.segmentation.fit.borders import bordered
 from smmseg.segmentation.fit.mixture import FittedMixture
+from smmseg.segmentation.fit.rims import deblurred, may_have_rims
 from smmseg.segmentation.fit.start import Start
 from smmseg.segmentation.measure.class_count import count_classes
 from smmseg.segmentation.measure.survey import Survey
@@ -19,14 +19,8 @@ from smmseg.segmentation.prepare.atlas import atlas_factors
 from smmseg.segmentation.prepare.sampling import everywhere, mosaic, take
 from smmseg.settings import SegmentSettings
 
-NOTICEABLE_BLUR = 0.62  # A narrower one mixes little more than a pixel's own area does.
-TRIAL_SIZE, TRIAL_ITERATIONS = 16_000, 20
-HOPELESS = 0.9, 0.75  # A noise width and a purity, after three iterations, that end the trial.
 SAMPLE_LENIENCY = 4  # On the tolerance, where every pixel is labelled afresh after the fit.
-WEAKEST_BETA = 3
-WHITE_NOISE = 0.6  # The widest autocorrelation, in pixels, of residuals that count as white.
-EVEN_NOISE = 1.6  # The largest ratio of the classes' variances, if their residuals are one noise.
-THICK = {True: 0.8, False: 0.87}  # A class's mean share of its own pixels, by whether they are.
+TRIAL_SIZE = 16_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,9 +92,9 @@ def fit_mixture(
         )
         whole = not settings.adapt and sample.grid == observed.pixels.grid
         return mixture, result.mixture.priors if whole else None
-    if classes > 2 and _may_deblur(settings) and np.median(survey.blur) >= NOTICEABLE_BLUR:
+    if may_have_rims(settings, survey.blur):
         sample = sampler.tiles(TRIAL_SIZE, zoom=2)
-        if trial := _deblurred(sample, components, model, Blur(survey.blur)):
+        if trial := deblurred(sample, components, model, Blur(survey.blur)):
             blur = replace(trial.blur, widths=observed.crop.in_image_order(survey.blur))
             return replace(mixture, components=trial.fit.mixture.components, blur=blur), None
     if start.held:
@@ -110,34 +104,6 @@ def fit_mixture(
     return replace(
         mixture, components=bordered(points, components, shares, floor, bool(start.law))
     ), None
-
-
-def _may_deblur(settings: SegmentSettings) -> bool:
-    """A weak MRF would let the labels dither, and the cortex is a thin layer that is no rim."""
-    return (settings.beta or 0) >= WEAKEST_BETA and not settings.tissues
-
-
-def _deblurred(sample: Pixels, start: Components, model: Model, blur: Blur) -> BlurredFit | None:
-    """Return a fit under blur, if it can be trusted not to take a thin layer for a rim.
-
-    It can if it leaves only white noise. Texture is harmless only in thick classes.
-    """
-    first = fit_blurred(sample, start, model, blur, max_iterations=3, tolerance=0)
-    if first.blur.noise_width > HOPELESS[0] and _purity(first) < HOPELESS[1]:
-        return None
-    trial = fit_blurred(sample, start, model, blur, max_iterations=TRIAL_ITERATIONS, tolerance=0)
-    shares = trial.shares.reshape(len(trial.shares), -1)
-    variances = (
-        shares @ np.square(trial.residuals).sum(axis=0).ravel() / (shares.sum(axis=1) + 1e-9)
-    )
-    thick = _purity(trial) >= THICK[bool(variances.max() <= EVEN_NOISE * variances.min())]
-    return trial if thick or trial.blur.noise_width <= WHITE_NOISE else None
-
-
-def _purity(trial: BlurredFit) -> float:
-    """Return the mean share that a class has of its own pixels, for the thinnest class."""
-    shares = trial.shares.reshape(len(trial.shares), -1)
-    return float(np.min(np.vecdot(shares, shares) / (shares.sum(axis=1) + 1e-9)))
 
 
 def stated_classes(settings: SegmentSettings, priors: Array | None, channels: int) -> int | None:

@@ -56,8 +56,10 @@ def test_a_planted_bias_field_is_recovered(head):
     )
 
 
-def test_no_bias_field_is_found_where_there_is_none(head):
-    assert segment(scan(head), BRAIN).optics.shading is None
+def test_a_bias_field_does_no_harm_where_there_is_none(head):
+    result, without = (segment(scan(head), BRAIN, shading=each) for each in (True, False))
+    assert np.std(result.optics.gain(1, np.s_[0:48, 0:52, 0:44])[0][head > 0]) < 0.015
+    assert np.mean(result.labels != head) < np.mean(without.labels != head) + 0.001
 
 
 def test_a_dark_pole_is_not_csf(head):

@@ -31,15 +31,22 @@ def test_mere_noise_has_no_blur():
     assert segment(np.random.default_rng(0).random((300, 300)), classes=2).optics.blur == (0, 0)
 
 
-@pytest.mark.parametrize("correlation", [0, 1])
-def test_blur_leaves_no_rim_of_the_middle_class(phantom, correlation):
+@pytest.mark.parametrize(("correlation", "sigma"), [(0, 8), (1, 8), (1, 1), (0, 0)])
+def test_blur_leaves_no_rim_of_the_middle_class(phantom, correlation, sigma):
     truth = phantom(3, GRID, grain=7)[1]
     noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=GRID), correlation)
-    image = photographed(truth, 1.2, 0) + 8 * noise / noise.std()
+    image = photographed(truth, 1.2, 0) + sigma * noise / noise.std()
     result, far_from_middle = segment(image), ~ndimage.binary_dilation(truth == 2, iterations=3)
     assert np.mean(result.labels[far_from_middle] == 2) < 0.002
     assert wrong(result, truth) < wrong(segment(image, classes=3, adapt=False), truth) / 2
     assert [each.mean[0] for each in result.classes] == pytest.approx([50, 100, 150], abs=3)
+
+
+def test_a_wide_blur_without_noise_neither_oscillates_nor_creeps(phantom):
+    truth = phantom(3, GRID, grain=8)[1]
+    result = segment(photographed(truth, 2, 0.5), classes=3)
+    assert wrong(result, truth) < 0.03
+    assert result.convergence.converged
 
 
 def test_a_thin_textured_layer_is_not_taken_for_a_rim(phantom):

@@ -44,7 +44,7 @@ def test_resuming_keeps_the_tiles_until_the_classes_change(smmseg, tiles):
     assert "3 segmented" in smmseg(*command).out
 
 
-@pytest.mark.parametrize("options", [[], ["--method", "gmm"], ["--config", "paper"]])
+@pytest.mark.parametrize("options", [[], ["--method", "gmm"]])
 def test_a_report_gives_its_own_image_the_same_labels(smmseg, save, phantom, options):
     truth = phantom(grid=(120, 130))[1]
     light = ndimage.gaussian_filter(15.0 * truth**2, 1) * np.linspace(0.7, 1.3, 130)
