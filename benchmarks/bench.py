@@ -2,11 +2,12 @@
 
 import argparse
 import json
+import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from tempfile import TemporaryDirectory
 
 from benchmarks import datasets, inputs
@@ -35,12 +36,14 @@ class Entry:
     Attributes:
         result: The file that is scored, if there is one.
         goal: For a peer, how many times as long as smmseg it should take.
+        finish: A command that makes the result afterwards, and is not timed.
     """
 
     tool: str
     command: Command
     result: Path | None = None
     goal: float | None = None
+    finish: Command | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Race:
     Attributes:
         self_timed: Whether the commands print the seconds that count.
         repeats: A multiple of the rounds, for a job so short that noise would decide it.
+        by_dice: Whether labels are scored by their mean Dice, since their numbers have a meaning.
     """
 
     job: str
@@ -57,6 +61,7 @@ class Race:
     truth: Path | None = None
     self_timed: bool = False
     repeats: int = 1
+    by_dice: bool = False
 
 
 @dataclass(frozen=True)
@@ -114,20 +119,44 @@ def volumes(track: Track) -> Iterator[Race]:
     yield Race("Three volumes, rigid", [track.registering("rigid", paths), *peers], truth)
 
 
+def brains(track: Track) -> Iterator[Race]:
+    (reference, truth), (image, labels) = inputs.brains(track.folder)
+    ours, moved = track.registering("deformable", [reference, image]), track.folder / "moved.nii"
+    apply = [SMMSEG, "apply", ours.result, labels, "--as", image, "--labels", "-o", moved]
+    entries = [replace(ours, result=moved, finish=apply)]
+    for tool, script, goal in ("greedy", "greedy", 3), ("ANTs SyN", "syn", 4):
+        peer = track.peer(tool, script, ".nii", [reference, image], goal)
+        entries.append(replace(peer, finish=[*peer.command, labels]))
+    yield Race("Two brains, deformable", entries, truth, by_dice=True)
+
+
+def movie(track: Track) -> Iterator[Race]:
+    path, truth = inputs.movie(track.folder)
+    peer = track.peer("scikit-image", "phase", ".json", [path], 2)
+    yield Race("300 frames, translation", [track.registering("translation", [path]), peer], truth)
+
+
 def startup(track: Track) -> Iterator[Race]:
     numpy = Entry("`import numpy`", [sys.executable, "-c", "import numpy"], goal=0.5)
     yield Race("`--help`", [Entry("smmseg", [SMMSEG, "--help"]), numpy], repeats=3)
 
 
 JOBS: dict[str, Callable[[Track], Iterator[Race]]] = {
-    job.__name__: job for job in (scan, photo, bands, volumes, startup)
+    job.__name__: job for job in (scan, photo, bands, volumes, brains, movie, startup)
 }
 
 
-def accuracy(result: Path | None, truth: Path | None) -> str:
-    """Return the median err of transforms, or the PR index of labels where the truth has any."""
+def accuracy(entry: Entry, race: Race) -> str:
+    """Return the median err of transforms, or the Dice or PR index of labels."""
+    result, truth = entry.result, race.truth
     if not (result and truth):
         return ""
+    if entry.finish:
+        subprocess.run([*map(str, entry.finish)], stdout=subprocess.DEVNULL, check=True)
+    if race.by_dice:
+        moved, true = (io.read_labels(path).values[0] for path in (result, truth))
+        dice = evaluate(moved, true, pairing="equal").dice
+        return f"Dice {mean(score for label, score in dice.items() if label):.3f}"
     if result.suffix != ".json":
         truths = [annotation.values[0] for annotation in io.read_annotations(truth)]
         return f"PRI {evaluate(io.read_labels(result).values[0], truths, mask='truth').pri:.3f}"
@@ -154,7 +183,7 @@ def rows(race: Race, rounds: int) -> Iterator[list[object]]:
                 f"{entry.goal}×, {'met' if ratio >= entry.goal else 'missed'}",
             ]
         job = race.job if cost is costs[0] else ""
-        score = accuracy(entry.result, race.truth)
+        score = accuracy(entry, race)
         yield [job, entry.tool, seconds(cost), round(cost.megabytes), score, *verdict]
 
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import tifffile
+from scipy import ndimage
 
 from benchmarks import datasets
 from sample_data import scenes
@@ -73,3 +75,32 @@ def volumes(folder: Path) -> tuple[list[Path], Path]:
         values = np.nan_to_num(moved.values) + rng.normal(0, 0.02, moved.values.shape)
         images.append(Image(values.astype("f4"), geometry))
     return ensemble(folder / "volumes", ".nii", images, moves)
+
+
+def brains(folder: Path) -> list[tuple[Path, Path]]:
+    """Return two 160x192x160 brains with their labels: two people's, or one and a bent copy."""
+    if real := datasets.find("warps/lpba40/S??.nii.gz")[:2]:
+        return [(path, path.with_name(path.name.replace(".", "_seg.", 1))) for path in real]
+    rng, grid = np.random.default_rng(0), (160, 192, 160)
+    head = scenes.head(rng, grid, fill=0.8)
+    bent = np.indices(grid, "f4") + [2 * scenes.smooth_noise(rng, grid, 12) for _ in grid]
+    pairs = head, [ndimage.map_coordinates(part, bent, order=0) for part in head]
+    return [
+        saved(folder / f"brain{number}.nii.gz", values, truth, world=np.eye(4))
+        for number, (values, truth) in enumerate(pairs)
+    ]
+
+
+def movie(folder: Path) -> tuple[Path, Path]:
+    """Return 300 jittering 256x256 frames of 5 photons a pixel, and their true transforms."""
+    rng, real = np.random.default_rng(0), datasets.grey("specimens/nuclei/u2os_00.png")
+    light = real[0][:560:2, :560:2] if real else scenes.terrain(rng, (280, 280), bands=1)[0]
+    shifts = rng.normal(0, 2, (300, 2))
+    moved = [ndimage.shift(light, shift, order=1)[12:-12, 12:-12] for shift in shifts]
+    frames = rng.poisson(np.multiply(moved, 5 / light.mean())).astype(np.uint16)
+    path, truth = folder / "movie.tif", folder / "movie.json"
+    tifffile.imwrite(path, frames, imagej=True, metadata={"axes": "TYX"})
+    write_image(folder / "frame.tif", Image.from_array(frames[0]))
+    matrices = [np.array([[1, 0, x], [0, 1, y], [0, 0, 1]]) for y, x in shifts - shifts[0]]
+    write_truth(truth, ["frame.tif"] * len(frames), matrices)
+    return path, truth

@@ -28,22 +28,10 @@ def interpolated(values: Array, indices: Array, slopes: bool = False) -> list[Ar
     cells = np.minimum(np.floor(inside), np.array(shape, indices.dtype)[:, None] - 2)
     fractions = (inside - cells).astype(np.float32, copy=False)
     first = (np.array(strides, float) @ cells).astype(np.intp)
-
-    def blend(axis: int, offset: int) -> list[Array]:
-        if axis == len(shape):
-            corner = np.empty((len(table), len(first)), table.dtype)
-            for row, taken in zip(table, corner, strict=True):
-                row[offset:].take(first, out=taken, mode="wrap")
-            return [corner.astype(np.float32, copy=False)]
-        lows, highs = blend(axis + 1, offset), blend(axis + 1, offset + strides[axis])
-        slope = [(highs[0] - lows[0]) * (inside[axis] == indices[axis])] if slopes else []
-        for low, high in zip(lows, highs, strict=True):
-            high -= low
-            high *= fractions[axis]
-            high += low
-        return [highs[0], *slope, *highs[1:]]
-
-    return blend(0, 0)
+    parts = _blended(table, first, strides, fractions, slopes)
+    for axis, slope in enumerate(parts[1:]):
+        slope *= inside[axis] == indices[axis]
+    return parts
 
 
 def displaced(field: Array, indices: Array) -> Array:
@@ -79,6 +67,27 @@ def cofactors(columns: list[Array]) -> list[Array]:
     if len(columns) == 2:
         return [_normal(columns[1]), -_normal(columns[0])]
     return [_normal(columns[axis - 2], columns[axis - 1]) for axis in range(3)]
+
+
+def _blended(
+    table: Array, first: Array, strides: list[int], fractions: Array, slopes: bool
+) -> list[Array]:
+    """Interpolate a flat (C, nodes) table along the axes with these strides, from nodes `first`."""
+    if not strides:
+        corner = np.empty((len(table), len(first)), table.dtype)
+        for row, taken in zip(table, corner, strict=True):
+            row.take(first, out=taken, mode="wrap")
+        return [corner.astype(np.float32, copy=False)]
+    lows, highs = (
+        _blended(table[:, offset:], first, strides[1:], fractions[1:], slopes)
+        for offset in (0, strides[0])
+    )
+    slope = [highs[0] - lows[0]] if slopes else []
+    for low, high in zip(lows, highs, strict=True):
+        high -= low
+        high *= fractions[0]
+        high += low
+    return [highs[0], *slope, *highs[1:]]
 
 
 def _blocks(points: Array) -> list[Array]:

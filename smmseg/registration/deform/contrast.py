@@ -10,7 +10,6 @@ from smmseg.registration.pyramid.levels import Level
 from smmseg.transforms.fields import BLOCK, interpolated
 from smmseg.transforms.matrices import mapped
 
-FAINT = 0.3  # Contrast with less than this share of the mean variance is not raised to full.
 FLAT = 1e-3  # A neighbourhood with less than this share of the mean variance shows nothing.
 
 
@@ -33,10 +32,14 @@ def sampled(level: Level, pose: Array, positions: Array) -> tuple[Array, Mask]:
 
 @dataclass(frozen=True)
 class Gauge:
-    """What turns a residual r, whose local variance is v, into contrast: gain r / √(v + floor)."""
+    """What turns a residual r, whose local variance is v, into contrast: gain r / √(v + floor).
+
+    A neighbourhood whose variance is below `flat` shows nothing.
+    """
 
     floor: float
     gain: float
+    flat: float
 
 
 class Contrast:
@@ -49,24 +52,25 @@ class Contrast:
         gauge: The one given, or else the one that suits these values.
     """
 
-    def __init__(self, raw: Array, valid: Mask, blur: Blur, gauge: Gauge | None = None) -> None:
+    def __init__(self, raw: Array, valid: Mask, blur: Blur, gauge: Gauge | float) -> None:
+        """Take raw values, and either their gauge or the `Lens.faint` from which to make one."""
         self._raw, self.valid, self._blur = raw, valid, blur
         weights = valid.astype(np.float32)
         self._shares = weights / np.maximum(blur(weights), 1e-6)
         residuals = raw * weights
         residuals -= blur(residuals) * self._shares
         variances = blur(residuals * residuals) * self._shares
-        if gauge is None:
-            gauge = _gauge(raw, residuals, variances)
-        self.gauge, self.textured = gauge, variances > gauge.floor * (FLAT / FAINT)
+        if not isinstance(gauge, Gauge):
+            gauge = _gauge(raw, residuals, variances, gauge)
+        self.gauge, self.textured = gauge, variances > gauge.flat
         variances += gauge.floor
         self._scales = np.divide(gauge.gain, np.sqrt(variances, out=variances), out=variances)
         self.values = np.multiply(residuals, self._scales, out=residuals)
 
-    def slopes(self, spacing: Array) -> Array:
-        """Return the raw values' gradient, shape (dims, *grid), in units of contrast."""
+    def slopes(self, spacing: Array, within: Mask) -> Array:
+        """Return the raw values' gradient, shape (dims, *grid), in units of contrast, or 0."""
         slopes = np.array(np.gradient(self._raw, *spacing.tolist()))
-        slopes *= self._scales
+        slopes *= self._scales * (within & self.valid)
         return slopes
 
     def pulled_back(self, errors: Array) -> Array:
@@ -79,11 +83,12 @@ class Contrast:
         return np.asarray(by_residual / scales)
 
 
-def _gauge(raw: Array, residuals: Array, variances: Array) -> Gauge:
+def _gauge(raw: Array, residuals: Array, variances: Array, faint: float) -> Gauge:
     rounding = np.square(1e-5 * raw)
     textured = variances > np.maximum(FLAT * variances.mean(), rounding)
     if not textured.any():
-        return Gauge(max(float(rounding.max()), 1.0) / FLAT, 1.0)
-    floor = FAINT * float(variances[textured].mean())
+        return Gauge(1.0, 1.0, np.inf)
+    usual = float(variances[textured].mean())
+    floor = faint * usual
     energy = np.mean(residuals[textured] ** 2 / (variances[textured] + floor))
-    return Gauge(floor, float(1 / np.sqrt(energy)))
+    return Gauge(floor, float(1 / np.sqrt(energy)), FLAT * usual)

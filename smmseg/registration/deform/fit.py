@@ -8,10 +8,13 @@ import numpy as np
 
 from smmseg.geometry import Geometry
 from smmseg.image import Array, Image
-from smmseg.parallel import Progress, thread_map
+from smmseg.parallel import Progress, serial_blas, thread_map
 from smmseg.registration.deform.basis import Box
+from smmseg.registration.deform.descent import Deformation, descend
 from smmseg.registration.deform.lattice import warps
-from smmseg.registration.deform.stage import DETAIL, FIRST, SOFTEST, Ensemble, Stage
+from smmseg.registration.deform.lenses import ALIKE, UNLIKE, Lens
+from smmseg.registration.deform.polarity import signs_are_mixed
+from smmseg.registration.deform.stage import Ensemble, Stage
 from smmseg.registration.preprocess.spaces import physical_spaces
 from smmseg.registration.pyramid.levels import Pyramid
 from smmseg.settings import RegisterSettings
@@ -19,12 +22,16 @@ from smmseg.transforms.matrices import affine
 from smmseg.transforms.transform import Transform
 
 MOST_PIXELS, LONGEST_AXIS = 1_400_000, 2048  # Of the finest grid.
-COARSEST = 20  # The coarsest grid is at least so many pixels across.
-SURVEY = 48  # The grid on which the images' content is found is so many pixels across.
-STEPS, FEWEST_STEPS, STEP_PIXELS = 40, 14, 8_000_000
-HALF = 1.0
+COARSEST = 16  # The coarsest grid is at least so many pixels across.
+SURVEY = 40  # The images are first looked over on a grid of so many pixels across.
+MOST_STEPS, FEWEST_STEPS = 40, 14  # On one grid.
+STEP_PIXELS = 4_000_000  # Between those bounds, steps times pixels.
+FAR = 0.25  # With a higher `Pull.noise` on the coarsest grid, the images are far from their match.
+SEARCHING = 2.4  # The first stiffness, and the most on the coarse grids of such images, in pixels.
+LAST = 2.5
 
 
+@serial_blas()
 def deform(
     images: Sequence[Image],
     transforms: Sequence[Transform],
@@ -62,7 +69,8 @@ def deform(
     if settings.stiffness != "auto":
         unit = 1.0 if images[home].geometry.unit == "mm" else float(box.finest.min())
         stiffness = settings.stiffness * unit / np.pi
-    coefficients, spacing = _fitted(ensemble, box, stiffness, progress or (lambda *_: None))
+    fitted = _fitted(ensemble, box, stiffness, progress or (lambda *_: None))
+    coefficients, spacing = fitted.coefficients, max(1.5 * _finest_pixel(box), fitted.stiffness / 2)
     origin = None if reference is None else members.index(reference)
     found = warps([transforms[image] for image in members], coefficients, box, spacing, origin)
     return tuple((dict(enumerate(transforms)) | dict(zip(members, found, strict=True))).values())
@@ -77,10 +85,10 @@ def _whole(geometry: Geometry, space: Array) -> Box:
 
 def _content(ensemble: Ensemble, whole: Box) -> Box | None:
     """Return the box around the pixels that can be compared, if there are any."""
-    survey = Stage(ensemble, whole, max(_width(whole) / SURVEY, _finest_pixel(whole)))
+    survey = _survey(ensemble, whole)
     contrasts, step = survey.contrasts(survey.extended()), survey.grid.spacing
-    sloping = np.logical_or.reduce([each.slopes(step).any(axis=0) for each in contrasts])
-    places = np.argwhere(survey.compared(contrasts) & sloping)
+    compared = survey.compared(contrasts)
+    places = np.argwhere(np.any([each.slopes(step, compared).any(0) for each in contrasts], axis=0))
     if not len(places):
         return None
     low = np.floor(places.min(axis=0) * step / whole.finest) * whole.finest
@@ -88,34 +96,35 @@ def _content(ensemble: Ensemble, whole: Box) -> Box | None:
     return whole.part(low, np.minimum(high, whole.extent))
 
 
-def _fitted(
-    ensemble: Ensemble, box: Box, given: float | None, progress: Progress
-) -> tuple[Array, float]:
-    """Return the warps' coefficients, and a spacing of nodes that is close enough to hold them."""
-    finest = _finest_pixel(box)
+def _lens(ensemble: Ensemble, box: Box) -> Lens:
+    survey = _survey(ensemble, box)
+    contrasts = np.array([each.values for each in survey.contrasts(survey.extended())])
+    return UNLIKE if signs_are_mixed(contrasts, survey.blur) else ALIKE
+
+
+def _survey(ensemble: Ensemble, box: Box) -> Stage:
+    return Stage(ensemble, box, max(_width(box) / SURVEY, _finest_pixel(box)), UNLIKE)
+
+
+def _fitted(ensemble: Ensemble, box: Box, given: float | None, progress: Progress) -> Deformation:
+    """Fit on ever finer grids, with the stiffness that is given or else that of the evidence."""
+    finest, lens = _finest_pixel(box), _lens(ensemble, box)
     halvings = max(int(np.log2(_width(box) / finest / COARSEST)), 0)
     pixels = [finest * 2**level for level in range(halvings, -1, -1)]
-    steps = [
-        int(np.clip(STEP_PIXELS / prod(box.grid(pixel).shape), FEWEST_STEPS, STEPS))
-        for pixel in pixels
-    ]
-    done, coefficients, stiffness = (
-        count(1),
-        np.zeros((0,) * (2 + len(box.extent))),
-        FIRST * pixels[0] * HALF,
-    )
+    sizes = np.array([prod(box.grid(pixel).shape) for pixel in pixels])
+    steps = np.clip(STEP_PIXELS // sizes, FEWEST_STEPS, MOST_STEPS).tolist()
+    done, total = count(1), sum(steps)
+    coarsest = Stage(ensemble, box, pixels[0], lens)
+    fitted = Deformation(coarsest.extended(), SEARCHING * pixels[0])
+    far = (pull := coarsest.pull(fitted.coefficients)) is not None and pull.noise > FAR
     for pixel, length in zip(pixels, steps, strict=True):
-        stage = Stage(ensemble, box, pixel)
-        auto = given is None
-        stiffness = max(given or stiffness / HALF, SOFTEST * pixel)
-        coefficients, stiffness = stage.fit(
-            stage.extended(coefficients),
-            stiffness,
-            auto,
-            length,
-            lambda: progress(next(done), sum(steps)),
-        )
-    return coefficients, max(DETAIL * finest * 0.75, stiffness / 2)
+        softest = max(given or 0, lens.softest * pixel)
+        stiffest = SEARCHING * pixel if far and pixel > LAST * finest else float(box.extent.max())
+        bounds = softest, softest if given else max(softest, stiffest)
+        stage = Stage(ensemble, box, pixel, lens)
+        fitted = descend(stage, fitted, length, bounds, lambda: progress(next(done), total))
+    progress(total, total)
+    return fitted
 
 
 def _width(box: Box) -> float:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from smmseg.image import Array
-from smmseg.mixture import Window
 from smmseg.parallel import thread_map
 from smmseg.registration.deform.basis import Box, Waves
 from smmseg.transforms import fields
@@ -43,7 +42,7 @@ def warps(
         field = from_middle(image)
         if reference is not None:
             moved = fields.displaced(field, middles) - nodes
-            field = unfolded(moved.reshape(field.shape).astype(np.float32))
+            field = unfolded(moved.reshape(field.shape))
         if np.abs(field * steps).max() < NEGLIGIBLE * box.finest.min():
             return transforms[image]
         return Warp(transforms[image].matrix, box.to_point @ np.diag([*cells.spacing, 1]), field)
@@ -52,18 +51,22 @@ def warps(
 
 
 def unfolded(field: Array) -> Array:
-    """Smooth a field in place around each cell that it crushes, ever more widely, until none is."""
-    from scipy import ndimage
+    """Smooth a field around each cell that it crushes, ever more widely, until there is none.
 
-    window, rounds = Window.box([1] * len(field)), 0
+    The smoothing fades out with distance, since a hard edge to it would crush other cells.
+    """
+    width, field = 0.8, _rounded(field)
     while (crushed := fields.least_determinants(field) < LEAST_VOLUME).any():
-        rounds += 1
-        reach = 1 + rounds // 4
-        around = ndimage.maximum_filter(crushed, 2 * reach + 1)
-        for tight in ndimage.find_objects(ndimage.label(around)[0]):
-            region = tuple(slice(max(each.start - 1, 0), each.stop + 1) for each in tight)
-            part = field[:, *region]
-            weights = window.sum(np.ones_like(part[0]))
-            for _ in range(reach**2):
-                np.copyto(part, window.sum(part) / weights, where=around[region])
+        from scipy.ndimage import gaussian_filter
+
+        nearness = gaussian_filter(crushed.astype(np.float32), width)
+        shares = np.minimum(nearness / nearness[crushed].min(), 1)
+        smooth = gaussian_filter(field, (0, *[width] * len(field)), mode="nearest")
+        field = _rounded(field + shares * (smooth - field))
+        width *= 1.1
     return field
+
+
+def _rounded(field: Array) -> Array:
+    """Round to half precision, in which a warp is stored in half the space."""
+    return field.astype(np.float16).astype(np.float32)

@@ -40,8 +40,14 @@ class Blur:
         self._spread = [np.ascontiguousarray(each.T) for each in self._gather]
 
     def __call__(self, fields: Array) -> Array:
-        return along_axes(self._spread, self.gathered(fields))
+        return along_axes(self._spread, along_axes(self._gather, fields))
 
-    def gathered(self, fields: Array) -> Array:
-        """Return weighted sums around points that are one σ apart."""
-        return along_axes(self._gather, fields)
+    def mean(self, fields: Array) -> Array:
+        """Return weighted means around the points that it gathers onto."""
+        return along_axes([each / each.sum(axis=1, keepdims=True) for each in self._gather], fields)
+
+    def nearest(self, fields: Array) -> Array:
+        """Return fields that are given at the gathered points, at every pixel."""
+        for axis, weights in enumerate(self._gather, start=fields.ndim - len(self._gather)):
+            fields = fields.take(weights.argmax(axis=0), axis=axis)
+        return fields

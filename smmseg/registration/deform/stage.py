@@ -1,6 +1,6 @@
-"""The fit at one resolution: EM on the contrasts, the stiffness and the warps, in turn."""
+"""An ensemble at one resolution, and what its images ask of the warps."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,19 +10,13 @@ from smmseg.parallel import thread_map
 from smmseg.registration.deform.agreement import Agreement, AgreementWithTheRest
 from smmseg.registration.deform.basis import MARGIN, Box, Waves, wave_counts
 from smmseg.registration.deform.contrast import Contrast, Gauge, sampled
+from smmseg.registration.deform.lenses import Lens
 from smmseg.registration.deform.separable import Blur
-from smmseg.registration.deform.volume import volume_gradient
 from smmseg.registration.pyramid.levels import Pyramid
 
-WINDOW = 2.5  # σ of the neighbourhood that contrast is measured in, in pixels.
 DETAIL = 2.0  # The half period of the shortest wave, in pixels.
-SHARPNESS = 1.4
-VOLUME = 0.3  # The weight of a change of volume, in squared pixels of misfit.
-SOFTEST = 0.7
-FIRST = 1.3
-DAMPING, MOMENTUM = 2.0, 0.8
+SHARPNESS = 1.2  # Of the pyramid's two levels nearest to the grid, this favours the finer.
 FEWEST_PIXELS = 32
-C1, C2, HOLD, POWER, REL = 1.0, 0.4, 0, 2, 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +27,7 @@ class Ensemble:
         pyramids: Each image at any resolution.
         poses: For each image, the matrix from the reference's points to its physical space.
         hub: The image with a mask, if any. Pixels outside it are not compared.
-        joint: Whether one mixture holds all the images, or each is compared with the rest.
+        joint: Whether one model holds all the images, or each is compared with the rest.
     """
 
     pyramids: Sequence[Pyramid]
@@ -44,36 +38,40 @@ class Ensemble:
 
 @dataclass(frozen=True, eq=False)
 class Pull:
-    """What the images ask of the warps, in units in which the cost's curvature is 1.
+    """The cost's gradient, scaled so that its curvature is about 1 where there is texture.
 
     Attributes:
         gradients: Shape (D, dims, *counts), by the coefficients.
-        pixels: The number of pixels that were compared.
-        noise: The variance of one pixel's pull that is not due to any motion, in length².
+        coupling: See `Errors`.
+        share: The part of the waves' domain that has texture.
+        information: The cost's curvature before that scaling, by one coefficient.
+        noise: The mean square of a pixel's pull, over its curvature.
     """
 
     gradients: Array
+    coupling: Array | None
     share: float
+    information: float
     noise: float
-    curvature: float
 
 
 class Stage:
     """An ensemble on a grid of one pixel size."""
 
-    def __init__(self, ensemble: Ensemble, box: Box, pixel: float) -> None:
-        self.ensemble, self.pixel, self.grid = ensemble, pixel, box.grid(pixel)
+    def __init__(self, ensemble: Ensemble, box: Box, pixel: float, lens: Lens) -> None:
+        self.ensemble, self.pixel, self.lens, self.grid = ensemble, pixel, lens, box.grid(pixel)
         self.counts = wave_counts(box, DETAIL * pixel)
         self.waves = Waves(box, self.counts, self.grid.axes)
-        self._sparse = Waves(box, self.counts, box.grid(DETAIL * pixel).axes)
+        window = lens.window ** (2 / len(self.counts)) * pixel
+        self.blur = Blur(self.grid.shape, (window / self.grid.spacing).tolist())
         self._poses = [pose @ box.to_point for pose in ensemble.poses]
         self._levels = thread_map(
             lambda pair: pair[0].level(pixel / SHARPNESS, pair[1]),
             zip(ensemble.pyramids, self._poses, strict=True),
         )
-        self._blur = Blur(self.grid.shape, (WINDOW * pixel / self.grid.spacing).tolist())
         self._gauges: list[Gauge | None] = [None] * len(self._poses)
-        self._agreement = Agreement() if ensemble.joint else AgreementWithTheRest()
+        agreement = Agreement if ensemble.joint else AgreementWithTheRest
+        self._agreement = agreement(self.blur if lens.signs else None)
 
     def extended(self, coefficients: Array | None = None) -> Array:
         """Return a coarser stage's warps, or none at all, in this stage's waves."""
@@ -88,7 +86,7 @@ class Stage:
         def observe(image: int) -> Contrast:
             positions = self.grid.positions(self.waves.field(coefficients[image]))
             seen = sampled(self._levels[image], self._poses[image], positions)
-            contrast = Contrast(*seen, self._blur, self._gauges[image])
+            contrast = Contrast(*seen, self.blur, self._gauges[image] or self.lens.faint)
             self._gauges[image] = contrast.gauge
             return contrast
 
@@ -96,10 +94,14 @@ class Stage:
 
     def compared(self, contrasts: Sequence[Contrast]) -> Mask:
         """Return where two images have data, and one has texture."""
-        counts = np.sum([each.valid for each in contrasts], axis=0, dtype=np.uint32)
-        compared: Mask = (counts > 1) & np.logical_or.reduce([each.textured for each in contrasts])
-        hub = self.ensemble.hub
-        return compared if hub is None else compared & contrasts[hub].valid
+        once, twice, textured = np.zeros((3, *self.grid.shape), bool)
+        for contrast in contrasts:
+            twice |= once & contrast.valid
+            once |= contrast.valid
+            textured |= contrast.textured
+        if self.ensemble.hub is not None:
+            twice &= contrasts[self.ensemble.hub].valid
+        return np.asarray(twice & textured)
 
     def pull(self, coefficients: Array) -> Pull | None:
         """Take an EM step, and return the cost's gradient. None if there is nothing to compare."""
@@ -115,52 +117,22 @@ class Stage:
 
         def measure(image: int) -> tuple[Array, Array, Array, float]:
             contrast = contrasts[image]
-            slopes = contrast.slopes(self.grid.spacing)
-            slopes *= compared & contrast.valid
+            slopes = contrast.slopes(self.grid.spacing, compared)
             flat = slopes.reshape(len(slopes), -1)
             curvatures = errors.curvatures[image] * np.vecdot(flat, flat)
-            local = self._blur.gathered(np.einsum("c...,c...->...", slopes, slopes))
-            share = local.mean() ** 2 / max(np.mean(local**2), 1e-30)
+            local = self.blur.mean(np.einsum("c...,c...->...", slopes, slopes)).astype(float)
+            share = local.mean() ** 2 / max(np.mean(local**2), 1e-300)
             slopes *= contrast.pulled_back(errors.slopes[image])
-            noise = np.vecdot(flat, flat)
-            return self.waves.gradient(slopes), curvatures, noise, share
+            return self.waves.gradient(slopes), curvatures, np.vecdot(flat, flat), share
 
-        parts = thread_map(measure, range(len(contrasts)))
-        gradients, curvatures, noises, shares = (
-            np.array(part) for part in zip(*parts, strict=True)
-        )
-        images, axis = len(contrasts), curvatures.mean(axis=0).argmax()
-        curvature = float(curvatures[:, axis].mean()) * images / (images - 1)
-        share = float(shares.mean()) / (1 + 2 * MARGIN) ** len(self.counts)
+        images = len(contrasts)
+        gradients, *parts = map(np.array, zip(*thread_map(measure, range(images)), strict=True))
+        curvatures, noises, share = (part.mean(axis=0) for part in parts)
+        # An image and the rest move towards each other, so the gap closes faster than either moves.
+        curvature = float(curvatures.max()) * images / (images - 1)
+        if not curvature:
+            return None
+        share = float(share) / (1 + 2 * MARGIN) ** len(self.counts)
         gradients *= share / curvature
-        return Pull(gradients, share, float(noises[:, axis].mean()) / curvature, curvature)
-
-    def fit(
-        self, start: Array, stiffness: float, auto: bool, steps: int, advance: Callable[[], None]
-    ) -> tuple[Array, float]:
-        """Return the warps' coefficients and the stiffness."""
-        coefficients, velocity = start.copy(), np.zeros_like(start)
-        box, dims = self.grid.box, len(self.counts)
-        squares = self.waves.squared_frequencies + np.float32(box.extent.max() ** -2)
-        weight = VOLUME * self.pixel**2
-        for step in range(steps):
-            if (pull := self.pull(coefficients)) is None:
-                break
-            bending = (stiffness**2 * squares) ** POWER
-            volumes = thread_map(lambda each: volume_gradient(self._sparse, each), coefficients)
-            gradients = pull.gradients + bending * (coefficients - REL * start)
-            gradients += weight / (1 + 2 * MARGIN) ** dims * np.array(volumes)
-            gradients -= gradients.mean(axis=0)
-            velocity *= MOMENTUM
-            velocity -= gradients / (DAMPING + bending + 4 * weight * squares)
-            coefficients += velocity
-            freedom = (len(start) - 1) * dims * pull.share * float((1 / (1 + bending)).sum())
-            energy = (
-                pull.curvature / pull.share * float(np.vdot(bending * coefficients, coefficients))
-            )
-            if auto and step >= HOLD:
-                ratio = freedom * (C1 * pull.noise + C2) / max(energy, 1e-30)
-                stiffness *= float(np.clip(ratio, 0.3, 3)) ** (0.5 / POWER)
-                stiffness = float(np.clip(stiffness, SOFTEST * self.pixel, box.extent.max()))
-            advance()
-        return coefficients, stiffness
+        noise = float(noises[curvatures.argmax()]) / curvature
+        return Pull(gradients, errors.coupling, share, curvature / share, noise)
