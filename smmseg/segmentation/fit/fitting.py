@@ -63,7 +63,9 @@ def fit_mixture(
     observed = survey.observed
     classes = settings.classes
     if classes == "auto":
-        classes = count_classes(survey.points, observed.noise.denoised_variance, observed.levels)
+        classes = count_classes(
+            survey.points, survey.jumps, observed.noise.denoised_variance, observed.levels
+        )
     settings = replace(settings, classes=classes)
     start = (Start.from_plateaus if settings.adapt else Start.from_values)(
         survey, settings, classes

@@ -12,7 +12,7 @@ WEAKEST_BETA = 3  # Under a weaker MRF the labels would dither.
 FIRST_ITERATIONS, ITERATIONS = 3, 20
 NEARLY_WHITE, WHITE = 0.9, 0.6  # Widths, in pixels, of the residuals' autocorrelation.
 THIN, THICK = 0.73, 0.86  # Purities.
-SLIGHT = 12**2  # δ between the closest classes.
+SLIGHT = 30**2  # δ between the closest classes.
 EVEN = 2.0  # The largest ratio of the classes' variances, if their residuals are one noise.
 
 
@@ -27,8 +27,8 @@ def may_have_rims(settings: SegmentSettings, blur: tuple[float, ...]) -> bool:
 def deblurred(sample: Pixels, start: Components, model: Model, blur: Blur) -> BlurredFit | None:
     """Return a fit under blur if it leaves only noise, or if every class is thick.
 
-    Residuals are noise if they end up white or slight, or are alike in all classes from the start. Later
-    they are alike in any case, since the labels come to imitate texture.
+    Residuals are noise if they end up white or slight, or are alike in all classes from the
+    start. Later they are alike in any case, since the labels come to imitate texture.
     """
     first = fit_blurred(sample, start, model, blur, max_iterations=FIRST_ITERATIONS, tolerance=0)
     thin = _purity(first) < THIN

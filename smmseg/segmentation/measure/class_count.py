@@ -16,12 +16,21 @@ LARGE = 0.45  # Of an equal share.
 CLEAR_GAIN = 0.08  # In nats for each pixel.
 
 
-def count_classes(points: Array, floor: Array, most: int = MOST, shoulders: bool = True) -> int:
+def count_classes(
+    points: Array, jumps: Array, floor: Array, most: int = MOST, shoulders: bool = True
+) -> int:
     """Return the largest K, from 2, whose clusters all have valleys between them.
 
     Cutting through one material, a shade or a tail leaves no valley. In one channel, nor may a
     material that overlaps its neighbour, so a large class that shortens the description counts too:
     it is a shoulder.
+
+    Args:
+        points: Shape (D, N): the plateaus' values.
+        jumps: Shape (N,): how much the image changes across each point.
+        floor: Shape (D,): the variance that even one material has.
+        most: The largest K to try.
+        shoulders: Whether they count.
     """
     best = Clusters.of(points, floor, 2)
     for classes in range(3, min(most, MOST) + 1):
@@ -37,11 +46,19 @@ def count_classes(points: Array, floor: Array, most: int = MOST, shoulders: bool
             and large
             and clusters.cost < best.cost - CLEAR_GAIN
         )
-        if shoulder or all(_has_valley(clusters, *p) for p in combinations(range(classes), 2)):
+        valleys = (_has_valley(clusters, *pair) for pair in combinations(range(classes), 2))
+        if (shoulder or all(valleys)) and not _has_slope(clusters, jumps):
             best = clusters
         elif missed == 2:
             break
     return len(best.centres)
+
+
+def _has_slope(clusters: Clusters, jumps: Array) -> bool:
+    """Return whether a cluster is only the foot of blurred edges, where values rush past it."""
+    distances = np.linalg.norm(clusters.centres[:, None] - clusters.centres, axis=-1)
+    nearest = np.sort(distances)[clusters.labels, 1]
+    return bool((np.bincount(clusters.labels, np.sign(jumps - nearest)) > 0).any())
 
 
 def _has_valley(clusters: Clusters, first: int, second: int) -> bool:

@@ -26,6 +26,11 @@ class Plateaus:
     values: Array
     sides: Array
 
+    @property
+    def jumps(self) -> Array:
+        """Shape (N,): the distance between the two sides."""
+        return np.asarray(np.linalg.norm(self.sides[0] - self.sides[1], axis=0))
+
     @classmethod
     def of(cls, pixels: Pixels, positions: Positions, noise: Noise, blur: Array) -> Self:
         """Look to both sides of each position, given the blur's width along each axis."""

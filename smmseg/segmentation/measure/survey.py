@@ -30,6 +30,7 @@ class Survey:
         lines: For each axis, the index in the whole image of each line of the crop.
         blur: The σ of the blur along each axis.
         points: Shape (D, N): the plateaus' values at the sampled positions, without shading.
+        jumps: Shape (N,): how much the image changes across each of them.
         shading: The gain, if there is a clear one.
         black: Shape (D, 1): the standardised value that a gain leaves alone.
     """
@@ -38,6 +39,7 @@ class Survey:
     lines: Sequence[Array]
     blur: tuple[float, ...]
     points: Array
+    jumps: Array
     shading: Shading | None = None
     black: Array | None = None
 
@@ -48,10 +50,10 @@ class Survey:
         lines = [lines[axis][crop.box[axis]] for axis in crop.axes]
         if not settings.adapt:
             points = observed.noise.removed(observed.pixels, observed.positions)
-            return cls(observed, lines, (0.0,) * len(lines), points)
+            return cls(observed, lines, (0.0,) * len(lines), points, np.zeros(points.shape[1]))
         blur = blur_widths(observed.pixels, observed.spacing)
         plateaus = Plateaus.of(observed.pixels, observed.positions, observed.noise, np.array(blur))
-        survey = cls(observed, lines, blur, plateaus.values)
+        survey = cls(observed, lines, blur, plateaus.values, plateaus.jumps)
         if not settings.shading or observed.features.axes is not None:
             return survey
         # A scan that was shifted below 0, as CT or by z-scoring, has its darkest part for black.
@@ -97,7 +99,7 @@ def _shading(
     def count(shading: Shading | None) -> int:
         if settings.classes != "auto":
             return settings.classes
-        return count_classes(unshaded(shading), floor, observed.levels)
+        return count_classes(unshaded(shading), plateaus.jumps, floor, observed.levels)
 
     classes = count(None)
     several_contrasts = settings.tissues and len(points) > 1
@@ -112,6 +114,9 @@ def _shading(
     if len(observed.spacing) == 3 or (classes > 2 and settings.classes != "auto"):
         return shading
     # What was counted as a third class may be a stain.
-    valleys = classes > 2 and count_classes(unshaded(shading), floor, classes, shoulders=False) > 2
+    valleys = (
+        classes > 2
+        and count_classes(unshaded(shading), plateaus.jumps, floor, classes, shoulders=False) > 2
+    )
     stains = stain_shading(cells, plateaus, floor, shading, CLEAR_PAGE[valleys] * (classes > 2))
     return stains if stains and count(stains) == 2 else shading

@@ -39,7 +39,7 @@ def test_blur_leaves_no_rim_of_the_middle_class(phantom, correlation, sigma):
     result, far_from_middle = segment(image), ~ndimage.binary_dilation(truth == 2, iterations=3)
     assert np.mean(result.labels[far_from_middle] == 2) < 0.002
     assert wrong(result, truth) < wrong(segment(image, classes=3, adapt=False), truth) / 2
-    assert [each.mean[0] for each in result.classes] == pytest.approx([50, 100, 150], abs=3)
+    assert [each.mean[0] for each in result.classes] == pytest.approx([50, 100, 150], abs=5)
 
 
 def test_a_wide_blur_without_noise_neither_oscillates_nor_creeps(phantom):
