@@ -15,7 +15,7 @@ from smmseg.transforms.matrices import magnification
 from smmseg.workflows.apply.contents import View
 from smmseg.workflows.register.footprints import Footprints, view_on_map
 from smmseg.workflows.register.members import Ensemble
-from smmseg.workflows.register.refining import refined
+from smmseg.workflows.register.refining import corrections, freest
 from smmseg.workflows.register.starts import Starts
 
 SEARCH_ANYWAY = "`ignore_map=True` searches regardless"
@@ -77,8 +77,11 @@ def fit_ensemble(
         verdicts[image] = replace(verdict, misfit=verdict.misfit * pixel)
     model = result.model
     if step > 1 and model != "deformable":
-        trusted = [image for image in views if verdicts[image].ok and image != anchor]
-        transforms, model = refined(ensemble, transforms, trusted, settings, model, mask, step)
+        trusted = {i: transforms[i] for i in views if verdicts[i].ok or i == anchor}
+        for image, rest in corrections(ensemble, trusted, settings, model, mask, step).items():
+            transforms[image] = transforms[image] @ rest.motion
+            verdicts[image] = replace(verdicts[image], misfit=rest.misfit)
+            model = freest([model, rest.model])
     return Fit(transforms, verdicts, model)
 
 

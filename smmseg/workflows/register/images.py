@@ -61,6 +61,8 @@ def _repositioned(own: Geometry, grid: Geometry, transform: Transform) -> Geomet
         grid, transform = own, transform @ transform.steps[-1].inverse()
     assert grid.placement
     matrix = to_map(grid).matrix @ np.linalg.solve(transform.matrix, own.index_to_point)
+    linear = matrix[:2, :2]  # GDAL takes any rounding for a turn, and many tools refuse those.
+    linear[np.abs(linear) < 1e-12 * np.abs(linear).max()] = 0
     placed = own if own.on_map else replace(grid, shape=own.shape)
     return replace(placed, placement=replace(grid.placement, matrix=matrix))
 

@@ -1,6 +1,7 @@
 """Sharpen a fit of overviews on windows of the full images."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -23,39 +24,52 @@ CLEARLY, NEGLIGIBLE = 2, 0.05  # A freer model must cut the residual by this fac
 MODELS: tuple[MotionModel, ...] = "translation", "rigid", "similarity", "affine", "projective"
 
 
-def refined(
+@dataclass(frozen=True)
+class Correction:
+    """A motion of the reference's points, its model, and the mean distance that it leaves."""
+
+    motion: Transform
+    model: MotionModel
+    misfit: float
+
+
+def corrections(
     ensemble: Ensemble,
-    transforms: Sequence[Transform],
-    images: Sequence[int],
+    transforms: Mapping[int, Transform],
     settings: RegisterSettings,
     model: str,
     mask: Image | None,
     step: int,
-) -> tuple[list[Transform], str]:
-    """Correct the transforms of some images by the shifts that are left in windows of the overlap.
+) -> dict[int, Correction]:
+    """Return what should precede each transform, by the shifts left in windows of the overlap.
 
-    Returns all the transforms, and the model. With `model="auto"` that may be freer than the one
-    which the overviews of this `step` could tell.
+    Args:
+        ensemble: The images.
+        transforms: Those of the reference and of the images to correct, by position.
+        settings: With `model="auto"`, windows may show a freer model than overviews could.
+        model: The one that the overviews were fitted with.
+        mask: On the ensemble's grid, True where the images are to be compared.
+        step: The pixels that one of the coarsest overview spans.
     """
-    better, allowed = list(transforms), [each for each in MODELS if each == model]
+    allowed, found = [each for each in MODELS if each == model], {}
     if settings.model == "auto":
         allowed = [*MODELS[MODELS.index(allowed[0]) : -1]] or allowed
-    chosen = allowed[0]
-    for image in images:
+    for image in transforms.keys() - {ensemble.anchor}:
         matches = _matches(ensemble, transforms, image, settings, mask, step)
         if len(matches) >= FEWEST:
             fixed, moving = np.swapaxes(matches, 0, 1)
-            own, correction = _narrowest(fixed, moving, allowed)
-            better[image], chosen = (
-                transforms[image] @ correction,
-                max(chosen, own, key=MODELS.index),
-            )
-    return better, chosen
+            found[image] = _narrowest(fixed, moving, allowed)
+    return found
+
+
+def freest(models: Iterable[str]) -> str:
+    """Return the model that holds all of these."""
+    return max(models, key=[*map(str, MODELS)].index)
 
 
 def _matches(
     ensemble: Ensemble,
-    transforms: Sequence[Transform],
+    transforms: Mapping[int, Transform],
     image: int,
     settings: RegisterSettings,
     mask: Image | None,
@@ -93,10 +107,11 @@ def _windows(grid: Geometry, within: Box) -> list[Box]:
     return list(product(*spans))
 
 
-def _narrowest(
-    fixed: Array, moving: Array, models: Sequence[MotionModel]
-) -> tuple[MotionModel, Transform]:
-    fits = {model: fit_points(fixed, moving, model) for model in models}
-    left = {m: np.linalg.norm(fit(fixed) - moving, axis=1).mean() for m, fit in fits.items()}
-    model = next(m for m in models if left[m] <= CLEARLY * left[models[-1]] + NEGLIGIBLE)
-    return model, fits[model]
+def _narrowest(fixed: Array, moving: Array, models: Sequence[MotionModel]) -> Correction:
+    def fitted(model: MotionModel) -> Correction:
+        motion = fit_points(fixed, moving, model)
+        misfit = np.linalg.norm(motion(fixed) - moving, axis=1).mean()
+        return Correction(motion, model, float(misfit))
+
+    fits = [fitted(model) for model in models]
+    return next(fit for fit in fits if fit.misfit <= CLEARLY * fits[-1].misfit + NEGLIGIBLE)

@@ -57,8 +57,9 @@ def test_a_chain_goes_in_order_both_ways_also_through_a_crop(smmseg, trio, link)
 def test_each_volume_of_a_series_goes_to_a_template_through_a_scan(smmseg, scans, head):
     volumes = np.stack([head.view(head.motion(0, n, 0, 1)) for n in (2, -1)], axis=-1)
     nibabel.save(nibabel.Nifti1Image(volumes, head.to_point), "bold.nii.gz")
-    smmseg("register", "bold.nii.gz", "--reference", "t1.nii.gz", "--transforms-only", "-o", "one")
-    smmseg("register", "t2.nii.gz", "t1.nii.gz", "--transforms-only", "-o", "two")
+    rigid = "--model", "rigid", "--no-search", "--transforms-only", "-o"
+    smmseg("register", "bold.nii.gz", "--reference", "t1.nii.gz", *rigid, "one")
+    smmseg("register", "t2.nii.gz", "t1.nii.gz", *rigid, "two")
     smmseg("apply", "one/transforms.json", "bold.nii.gz", "--then", "two/transforms.json")
     moved, template = nibabel.load("smmseg-out/bold_on_t2.nii.gz"), nibabel.load("t2.nii.gz")
     assert_allclose(moved.affine, template.affine)

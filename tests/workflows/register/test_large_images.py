@@ -6,6 +6,7 @@ import tifffile
 from numpy.testing import assert_allclose
 
 from smmseg.io import Source, read_image
+from smmseg.io.records.transforms import Entry, Grid, TransformFile, write_transforms
 from smmseg.workflows.apply import contents, moving
 from smmseg.workflows.register import refining
 from tests.fixtures.ensembles import Scene
@@ -43,6 +44,7 @@ def test_windows_give_the_precision_that_overviews_lack(smmseg, shrink, stored):
     assert smmseg("register", "a.tif", "b.tif", "--crop").code == 0
     corners = np.array([[0, 700, 0, 700], [0, 0, 600, 600], [1, 1, 1, 1]])
     assert_allclose(stored()["images"][1]["matrix"] @ corners, MOTION @ corners, atol=0.04)
+    assert stored()["images"][1]["misfit"] < 0.05
     fixed, moved = (read_image(f"smmseg-out/{name}_registered.tif") for name in "ab")
     assert moved.valid is None
     assert np.abs(moved.values - fixed.values).mean() < 0.7
@@ -50,7 +52,11 @@ def test_windows_give_the_precision_that_overviews_lack(smmseg, shrink, stored):
 
 @pytest.mark.parametrize("interpolation", ["linear", "cubic"])
 def test_blocks_give_what_memory_does_and_read_only_windows(smmseg, shrink, interpolation):
-    smmseg("register", "a.tif", "b.tif", "--transforms-only", "-o", ".")
+    matrices = {"a.tif": np.eye(3), "b.tif": MOTION}
+    images = [Entry(path=name, matrix=each.tolist(), grid=0) for name, each in matrices.items()]
+    write_transforms(
+        "transforms.json", TransformFile(images=images, grids=[Grid(SCENE.shape, (1, 1))])
+    )
     command = "apply", "transforms.json", "b.tif", "--interpolation", interpolation, "-o"
     smmseg(*command, "whole.tif")
     sizes = shrink()

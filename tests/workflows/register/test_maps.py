@@ -15,6 +15,8 @@ from scipy import ndimage
 from smmseg.errors import InputError
 from smmseg.io import read_image
 from smmseg.io.reprojection import by_map, onto_map
+from smmseg.transforms import Transform
+from smmseg.workflows.register.images import _repositioned
 
 pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")  # Within rasterio.
 
@@ -116,6 +118,13 @@ def test_only_the_position_is_corrected(smmseg, land, on_map):
     with rasterio.open(OUT / "plain_registered.tif") as file:
         assert (file.crs, file.shape) == ("EPSG:32633", (232, 315))
         assert_allclose(file.transform[:6], [10, 0, 300_050, 0, -10, 5_999_920], atol=0.5)
+
+
+def test_rounding_does_not_turn_a_raster(smmseg, on_map):
+    on_map("a.tif", np.ones((9, 9), "u1"))
+    grid = read_image("a.tif").geometry
+    moved = _repositioned(grid, grid, Transform([[1, 1e-20, 2], [-1e-20, 1, 0], [0, 0, 1]]))
+    assert np.count_nonzero(moved.placement.matrix[:2, :2]) == 2
 
 
 def test_a_repositioned_class_map_keeps_its_numbers_and_colours(smmseg, land, on_map):

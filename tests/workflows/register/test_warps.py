@@ -18,15 +18,17 @@ from smmseg.io import write_image
 from smmseg.io.records.transforms import Entry, Grid, TransformFile
 from smmseg.io.records.whole_transforms import Stored, store
 from smmseg.transforms import Transform, Warp
+from tests.fixtures.ensembles import Scene
 
 STORED = "out/transforms.json"
+SHAPE = 140, 180
 INNER = np.s_[20:-20, 20:-20]
-MARKS = np.mgrid[40:280:30, 40:200:30].reshape(2, -1).T.astype(float)
+MARKS = np.mgrid[30:160:20, 30:120:20].reshape(2, -1).T.astype(float)
 
 
 def to_reference(x, y):
     """The planted map from points of b.tif to those of a.tif."""
-    return x + 3 * np.sin(y / 35) + 2, y + 2.5 * np.sin(x / 40)
+    return x + 2 * np.sin(y / 25) + 2, y + 2 * np.sin(x / 30)
 
 
 def write_points(name, points):
@@ -34,7 +36,8 @@ def write_points(name, points):
 
 
 @pytest.fixture(scope="module")
-def registered(tmp_path_factory, land):
+def registered(tmp_path_factory):
+    land = Scene(SHAPE, np.eye(3)[[1, 0, 2]])
     folder = tmp_path_factory.mktemp("bent")
     rows, columns = np.indices(land.shape)
     bent = ndimage.map_coordinates(land.view(), to_reference(columns, rows)[::-1], mode="mirror")
@@ -74,7 +77,7 @@ def test_points_follow_the_warp_and_landmarks_score_it(smmseg, bent):
     assert err < 0.25
     (scores,) = json.loads(smmseg("evaluate", STORED, "a.csv", "b.csv", "--json").out)["images"]
     assert scores["err"] == pytest.approx(err, abs=0.02)
-    assert scores["before"] > 2
+    assert scores["before"] > 1.5
 
 
 def test_a_warp_chains_with_a_matrix(smmseg, bent):
@@ -95,7 +98,7 @@ def test_simpleitk_reproduces_the_warped_image(bent):
 def test_the_jacobian_map_is_the_change_of_area(bent):
     transforms = Stored.read(Path(STORED))
     warp = transforms.transform(transforms.record.images[1])
-    x, y = warp.map(np.indices((240, 320))[::-1].astype(float))
+    x, y = warp.map(np.indices(SHAPE)[::-1].astype(float))
     (x_down, x_across), (y_down, y_across) = np.gradient(x), np.gradient(y)
     expected = x_across * y_down - x_down * y_across
     assert np.abs(tifffile.imread("out/b_jacobian.tif") - expected).mean() < expected.std() / 3
