@@ -26,6 +26,10 @@ Jobs = Annotated[
     int | None,
     option("Batches", "Files at once; by default one a core.", "--jobs", "-j", min=1, metavar="N"),
 ]
+Resume = Annotated[
+    bool, option("Batches", "Skip what is done with these inputs and settings.", "--resume")
+]
+Scheduler = Annotated[str | None, option("Batches", "Run on this Dask cluster.", metavar="ADDRESS")]
 _Config = Annotated[
     str | None,
     typer.Option(

@@ -9,7 +9,16 @@ import typer
 
 from smmseg.cli.batches import run_batch
 from smmseg.cli.console import counted, listed, progress, say, show, show_table, with_flags
-from smmseg.cli.options import DEFAULT_FOLDER, Jobs, Overwrite, Quiet, option, with_settings
+from smmseg.cli.options import (
+    DEFAULT_FOLDER,
+    Jobs,
+    Overwrite,
+    Quiet,
+    Resume,
+    Scheduler,
+    option,
+    with_settings,
+)
 from smmseg.errors import InputError, OutputError, SettingsError
 from smmseg.settings import RegisterSettings
 
@@ -96,13 +105,9 @@ def register(
     pattern: Annotated[
         str | None, option("Batches", "Only the images that match, as '*_T?w.*'.", metavar="GLOB")
     ] = None,
-    resume: Annotated[
-        bool, option("Batches", "Skip what is done with these inputs and settings.", "--resume")
-    ] = False,
+    resume: Resume = False,
     jobs: Jobs = None,
-    scheduler: Annotated[
-        str | None, option("Batches", "Run on this Dask cluster.", metavar="ADDRESS")
-    ] = None,
+    scheduler: Scheduler = None,
     settings: RegisterSettings,
 ) -> None:
     """Align an ensemble of images, all at once.
