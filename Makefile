@@ -36,7 +36,7 @@ bench: $(VENV)/installed $(PEERS)/installed  ## Time smmseg beside other tools
 	$(BIN)/python -m benchmarks.bench --peers $(PEERS)/bin/python
 	$(BIN)/python -m benchmarks.breadth
 
-reproduce: $(VENV)/installed  ## Run the experiments of both papers
+reproduce: $(VENV)/tools  ## Run the experiments of both papers
 	$(BIN)/python -m benchmarks.reproduce
 
 generated: $(VENV)/installed  ## Rewrite the samples, the settings reference and the pictures

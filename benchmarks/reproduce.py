@@ -8,10 +8,11 @@ from benchmarks.experiments.clusters import clusters
 from benchmarks.experiments.ensembles import faces, road, satellite, terrain
 from benchmarks.experiments.phantoms import class_count, noise
 from benchmarks.experiments.photos import berkeley, photos
+from benchmarks.experiments.specimens import optics, specimens
 from benchmarks.experiments.verdicts import verdicts
 
 OF_THE_PAPERS = clusters, photos, slices, satellite, faces, road
-BEYOND_THEM = noise, class_count, berkeley, tissues, terrain, verdicts
+BEYOND_THEM = specimens, optics, noise, class_count, berkeley, tissues, terrain, verdicts
 EXPERIMENTS = {experiment.__name__: experiment for experiment in OF_THE_PAPERS + BEYOND_THEM}
 
 

@@ -4,7 +4,7 @@ segment:
   regions: auto
   classes: 16
   beta: 8
-  shading: false
+  adapt: false
   # The classes only supply pieces to merge, and a closer fit gives no better regions.
   sample_size: 15000
   tolerance: 0.05

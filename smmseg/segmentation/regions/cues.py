@@ -1,6 +1,6 @@
 """What a picture says about where its objects end: fields for the region merger to average."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
@@ -11,6 +11,7 @@ import numpy as np
 from smmseg.image import Array, Image, Mask
 from smmseg.intensity.scaling import Scaling
 from smmseg.mixture import Window
+from smmseg.parallel import thread_map
 from smmseg.segmentation.prepare.colour import in_colour_space
 from smmseg.segmentation.prepare.sampling import scattered, take
 
@@ -21,11 +22,27 @@ FLAT = 0.02  # A gradient below this, in standard deviations per pixel, is noise
 
 
 @dataclass(frozen=True, eq=False)
+class Field:
+    """Values of shape (..., *blocks), each of which holds for a block of so many pixels a side."""
+
+    values: Array
+    blocks: tuple[int, ...]
+
+    def at(self, positions: Sequence[Array]) -> Array:
+        """Return the values at pixels, whose indices are given axis by axis."""
+        shape = self.values.shape[-len(self.blocks) :]
+        flat = 0
+        for at, block, size in zip(positions, self.blocks, shape, strict=True):
+            flat = flat * size + at // block
+        return self.values.reshape(*self.values.shape[: -len(shape)], -1).take(flat, axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
 class Cues:
-    """Fields on the image's grid.
+    """Fields over the image.
 
     Attributes:
-        grain: Shape (axes², *grid): the fine structure tensor, scaled to a trace of about 1
+        grain: With axes² channels: the fine structure tensor, scaled to a trace of about 1
             wherever the picture is not flat. Its mean over a region describes the texture.
         sharpness: The fine gradient over its coarse mean: high on an outline, but not within
             a texture or a blur.
@@ -33,10 +50,10 @@ class Cues:
         class_change: The gradient of the classes' local shares at a coarse scale.
     """
 
-    grain: Array
-    sharpness: Array
-    contrast: Array
-    class_change: Array
+    grain: Field
+    sharpness: Field
+    contrast: Field
+    class_change: Field
 
     @classmethod
     def of(cls, class_map: Array, image: Image) -> Self:
@@ -46,17 +63,27 @@ class Cues:
         fine, medium, coarse = (
             Scale.of(sigma, inside, image.geometry.spacing) for sigma in (FINE, MEDIUM, COARSE)
         )
-        slopes = np.stack([fine.gradient(fine.mean(channel)) for channel in values]) / FINE
+        slopes = (
+            np.stack(thread_map(lambda channel: fine.gradient(fine.mean(channel)), values)) / FINE
+        )
+        contrast = medium.steepness(thread_map(medium.mean, values))
+        del values
         tensor = np.einsum("ci...,cj...->ij...", slopes, slopes)
         energy = np.trace(tensor)
         grain = (tensor / (energy + FLAT**2)).reshape(-1, *energy.shape)
-        edges = fine.enlarged(np.sqrt(energy))
+        edges = Field(np.sqrt(energy), fine.blocks)
+        usual = Field(coarse.mean(fine.enlarged(edges.values)) + FLAT, coarse.blocks)
+        corners = np.ix_(
+            *(np.arange(n) * block for n, block in zip(energy.shape, fine.blocks, strict=True))
+        )
         # After a square root, the distance between shares is Hellinger's.
-        shares = (np.sqrt(coarse.mean(class_map == k + 1) + 0.01) for k in range(class_map.max()))
+        shares = thread_map(
+            lambda k: np.sqrt(coarse.mean(class_map == k + 1) + 0.01), range(class_map.max())
+        )
         return cls(
-            fine.enlarged(grain),
-            edges / coarse.enlarged(coarse.mean(edges) + FLAT),
-            medium.steepness(map(medium.mean, values)),
+            Field(grain, fine.blocks),
+            Field(edges.values / usual.at(corners), fine.blocks),
+            contrast,
             coarse.steepness(shares),
         )
 
@@ -95,10 +122,10 @@ class Scale:
                 slopes[axis] = np.gradient(field, 1 / sigma, axis=axis)
         return slopes
 
-    def steepness(self, fields: Iterable[Array]) -> Array:
-        """Return, on the grid, the length of the joint gradient of fields on the blocks."""
+    def steepness(self, fields: Iterable[Array]) -> Field:
+        """Return the length of the joint gradient of fields on the blocks."""
         squares = sum(np.square(self.gradient(field)).sum(axis=0) for field in fields)
-        return self.enlarged(np.sqrt(squares))
+        return Field(np.sqrt(squares), self.blocks)
 
     def enlarged(self, fields: Array) -> Array:
         """Return (..., *blocks) fields on the grid."""

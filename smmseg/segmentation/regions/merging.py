@@ -5,11 +5,14 @@ from typing import Literal
 import numpy as np
 
 from smmseg.image import Array, Image
+from smmseg.parallel import thread_map
 from smmseg.segmentation.regions.cues import Cues
 from smmseg.segmentation.regions.graph import RegionGraph, connected, faces, pieces
+from smmseg.tiling import spans
 
 # This limit and the exponents in `_log_costs` were fitted on Berkeley's training photos.
 OBJECT_COST = -6.0  # The log cost above which "auto" takes two regions for different objects.
+SLAB_PIXELS = 2**20
 FLOOR = 0.01  # Added to each cue, so that no single one can make a merge free.
 
 
@@ -45,17 +48,28 @@ def _graph(piece: Array, class_map: Array, cues: Cues) -> RegionGraph:
     The totals are the pixels, the grain, and the pixels of each class. The borders hold their
     length, sharpness, contrast and class change.
     """
-    inside, flat = class_map > 0, piece.ravel().astype(np.intp)
-    sizes, *grain = (np.bincount(flat, field.ravel()) for field in (inside, *cues.grain))
-    classes = np.empty(len(sizes), class_map.dtype)
-    classes[flat] = class_map.ravel()
+    inside, count = class_map > 0, int(piece.max()) + 1
+    classes, totals = np.empty(count, class_map.dtype), np.zeros((1 + piece.ndim**2, count))
+    for slab in spans(len(piece), -(-piece.size // SLAB_PIXELS), 0):
+        own, where = (
+            piece[slab.own].ravel().astype(np.intp),
+            np.ogrid[slab.own, *map(slice, piece.shape[1:])],
+        )
+        classes[own] = class_map[slab.own].ravel()
+        for total, field in zip(totals, (inside[slab.own], *cues.grain.at(where)), strict=True):
+            total += np.bincount(own, field.ravel(), count)
+    sizes, *grain = totals
     counts = (sizes * (classes == k + 1) for k in range(classes.max()))
-    pairs, borders = [], []
-    fields = (inside.astype(np.float32), cues.sharpness, cues.contrast, cues.class_change)
-    for near, far in faces(piece.ndim):
-        cut = np.nonzero((piece[near] != piece[far]) & inside[near] & inside[far])
-        pairs.append([piece[near][cut], piece[far][cut]])
-        borders.append([(field[near][cut] + field[far][cut]) / 2 for field in fields])
+
+    def across(axis: int) -> tuple[list[Array], list[Array]]:
+        near, far = list(faces(piece.ndim))[axis]
+        before = np.nonzero((piece[near] != piece[far]) & inside[near] & inside[far])
+        after = tuple(at + (other == axis) for other, at in enumerate(before))
+        fields = cues.sharpness, cues.contrast, cues.class_change
+        sums = [(field.at(before) + field.at(after)) / 2 for field in fields]
+        return [piece[before], piece[after]], [np.ones_like(sums[0]), *sums]
+
+    pairs, borders = zip(*thread_map(across, range(piece.ndim)), strict=True)
     graph = RegionGraph(np.stack([sizes, *grain, *counts]), np.hstack(pairs), np.hstack(borders))
     return graph.merged(np.arange(len(graph)))
 
