@@ -25,7 +25,7 @@ from smmseg.settings import RegisterSettings
 if TYPE_CHECKING:
     from smmseg.io.records.transforms import Entry
     from smmseg.workflows.batch.runner import Batch
-    from smmseg.workflows.register.outcome import Outcome
+    from smmseg.workflows.register.outputs.outcome import Outcome
     from smmseg.workflows.register.request import RegisterJob
 
 LONGEST_TABLE, EXTREMES = 20, 5  # Of more images, so many of the furthest and of the failed show.
@@ -153,7 +153,7 @@ def register(
 
 def _batch(job: "RegisterJob", by: str, pattern: str | None, resume: bool, quiet: bool) -> "Batch":
     from smmseg.workflows.register.batch import register_batch
-    from smmseg.workflows.register.groups import find_groups
+    from smmseg.workflows.register.inputs.groups import find_groups
 
     if not job.record:
         raise OutputError(f"{job.output}: a batch writes many files; give -o a folder")

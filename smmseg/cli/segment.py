@@ -10,7 +10,16 @@ import typer
 from smmseg.cli.batches import run_batch
 from smmseg.cli.console import counted, listed, progress, say, show, show_table, with_flags
 from smmseg.cli.help import GroupedCommand
-from smmseg.cli.options import DEFAULT_FOLDER, Jobs, Overwrite, Quiet, option, with_settings
+from smmseg.cli.options import (
+    DEFAULT_FOLDER,
+    Jobs,
+    Overwrite,
+    Quiet,
+    Resume,
+    Scheduler,
+    option,
+    with_settings,
+)
 from smmseg.errors import InputError, OutputError, SettingsError
 from smmseg.settings import SegmentSettings
 
@@ -83,13 +92,9 @@ def segment(
     pattern: Annotated[
         str | None, option("Batches", "Only the images that match, as '*_T1w.*'.", metavar="GLOB")
     ] = None,
-    resume: Annotated[
-        bool, option("Batches", "Skip what is done with these inputs and settings.", "--resume")
-    ] = False,
+    resume: Resume = False,
     jobs: Jobs = None,
-    scheduler: Annotated[
-        str | None, option("Batches", "Run on this Dask cluster.", metavar="ADDRESS")
-    ] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Label the pixels of pictures and volumes.
 

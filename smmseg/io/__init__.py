@@ -1,5 +1,7 @@
 """Files in and out. A format's library is imported only when a file needs it."""
 
+from smmseg.io.blocks.sink import Sink, create_image
+from smmseg.io.blocks.source import Source, open_image
 from smmseg.io.conforming import conform
 from smmseg.io.formats.berkeley import read_annotations
 from smmseg.io.formats.maps.systems import metres_per_unit, reproject_points, same_crs
@@ -17,8 +19,6 @@ from smmseg.io.names import stem
 from smmseg.io.palette import label_colours
 from smmseg.io.raster import Layout
 from smmseg.io.reading import read_image, read_label_series, read_labels, read_mask
-from smmseg.io.sink import Sink, create_image
-from smmseg.io.source import Source, open_image
 from smmseg.io.writing import check_format, write_image, write_labels
 
 __all__ = [

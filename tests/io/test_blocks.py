@@ -107,7 +107,7 @@ def test_a_label_map_has_the_same_numbers_in_every_box(kind, tmp_path):
 @pytest.mark.parametrize("step", [1, 4, (3, 7)])
 def test_an_overview_holds_the_means_of_valid_pixels_at_their_place(step, monkeypatch):
     FILES["map"]()
-    monkeypatch.setattr("smmseg.io.boxes._VALUES", 600)
+    monkeypatch.setattr("smmseg.io.blocks.boxes._VALUES", 600)
     image, found = io.read_image("a.tif"), io.open_image("a.tif").overview(step)
     rows, columns = np.broadcast_to(step, 2)
     for row, column in np.ndindex(found.geometry.shape):

@@ -8,7 +8,7 @@ from smmseg.image import Image
 from smmseg.io.records.transforms import Entry
 from smmseg.report.alignment import CAPTION, Pair, before_and_after, shown
 from smmseg.transforms import Transform, resample
-from smmseg.workflows.register.overlap import common_box
+from smmseg.workflows.register.outputs.overlap import common_box
 
 
 def listing(matrices, flagged=()):

@@ -31,10 +31,10 @@ class Field:
     def at(self, positions: Sequence[Array]) -> Array:
         """Return the values at pixels, whose indices are given axis by axis."""
         shape = self.values.shape[-len(self.blocks) :]
-        flat = 0
+        flat: Array = np.array(0)
         for at, block, size in zip(positions, self.blocks, shape, strict=True):
             flat = flat * size + at // block
-        return self.values.reshape(*self.values.shape[: -len(shape)], -1).take(flat, axis=-1)
+        return np.take(self.values.reshape(*self.values.shape[: -len(shape)], -1), flat, axis=-1)
 
 
 @dataclass(frozen=True, eq=False)

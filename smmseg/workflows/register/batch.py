@@ -12,9 +12,9 @@ from smmseg.report.summary import Entry
 from smmseg.workflows.batch.resuming import fingerprint, is_complete
 from smmseg.workflows.batch.runner import Batch
 from smmseg.workflows.paths.names import companion, is_selected
+from smmseg.workflows.register.inputs.members import is_file_name
 from smmseg.workflows.register.job import register_files
-from smmseg.workflows.register.members import is_file_name
-from smmseg.workflows.register.outputs import COMPARISON
+from smmseg.workflows.register.outputs.writers import COMPARISON
 from smmseg.workflows.register.request import RECORD, RegisterJob
 
 COLUMNS = "images", "flagged", "model", "lowest_score", "largest_misfit", "report"

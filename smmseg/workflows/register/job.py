@@ -17,11 +17,12 @@ from smmseg.io.records.whole_transforms import has_warp
 from smmseg.parallel import Progress
 from smmseg.workflows.apply.moving import Sampling
 from smmseg.workflows.paths.destination import Destination, identity
-from smmseg.workflows.register import outputs, starts
-from smmseg.workflows.register.fitting import Fit, fit_ensemble, resting
-from smmseg.workflows.register.members import Ensemble, read_ensemble
-from smmseg.workflows.register.outcome import Outcome
-from smmseg.workflows.register.record import completed, record_of, warp_name
+from smmseg.workflows.register.fit.fitting import Fit, fit_ensemble, resting
+from smmseg.workflows.register.inputs import starts
+from smmseg.workflows.register.inputs.members import Ensemble, read_ensemble
+from smmseg.workflows.register.outputs.outcome import Outcome
+from smmseg.workflows.register.outputs.record import completed, record_of, warp_name
+from smmseg.workflows.register.outputs.writers import writers_for
 from smmseg.workflows.register.request import RECORD, RegisterJob
 
 
@@ -30,10 +31,10 @@ def register_files(job: RegisterJob, progress: Progress | None = None) -> Outcom
     ensemble = read_ensemble(job.images, job.reference)
     on_map = {} if job.ignore_map else starts.from_map(ensemble)
     before = resting(ensemble, on_map)
-    _destination(job, ensemble, list(outputs.writers(job, ensemble, before))).check()
+    _destination(job, ensemble, list(writers_for(job, ensemble, before))).check()
 
     fit = _fit(job, ensemble, on_map, progress)
-    writers = outputs.writers(job, ensemble, fit.transforms)
+    writers = writers_for(job, ensemble, fit.transforms)
     pairs = zip(ensemble.members, fit.transforms, strict=True)
     warps = [job.output / warp_name(m) for m, t in pairs if job.record and has_warp(t)]
     destination = _destination(job, ensemble, [*warps, *writers])

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from smmseg.io import Source, read_image
 from smmseg.io.records.transforms import Entry, Grid, TransformFile, write_transforms
 from smmseg.workflows.apply import contents, moving
-from smmseg.workflows.register import refining
+from smmseg.workflows.register.fit import refining
 from tests.fixtures.ensembles import Scene
 
 SCENE = Scene((600, 700), np.eye(3)[[1, 0, 2]])

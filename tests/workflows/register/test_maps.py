@@ -16,7 +16,7 @@ from smmseg.errors import InputError
 from smmseg.io import read_image
 from smmseg.io.reprojection import by_map, onto_map
 from smmseg.transforms import Transform
-from smmseg.workflows.register.images import _repositioned
+from smmseg.workflows.register.outputs.images import _repositioned
 
 pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")  # Within rasterio.
 

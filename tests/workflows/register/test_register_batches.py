@@ -7,7 +7,7 @@ import tifffile
 from numpy.testing import assert_allclose
 
 from smmseg.settings import RegisterSettings
-from smmseg.workflows.register.groups import find_groups
+from smmseg.workflows.register.inputs.groups import find_groups
 from smmseg.workflows.register.request import RegisterJob
 
 

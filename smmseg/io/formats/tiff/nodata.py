@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from smmseg.io.boxes import boxes
+from smmseg.io.blocks.boxes import boxes
 from smmseg.io.formats.tiff.header import TiffHeader
 from smmseg.io.raster import Regions
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import zarr
 
-from smmseg.io.boxes import boxes, chunks_for
+from smmseg.io.blocks.boxes import boxes, chunks_for
 from smmseg.io.formats.zarr import CREATOR
 from smmseg.io.formats.zarr.header import Axis, ZarrHeader
 from smmseg.io.formats.zarr.multiscales import TYPES

@@ -12,7 +12,7 @@ from smmseg.registration.preprocess.spaces import physical_spaces
 from smmseg.settings import RegisterSettings
 from smmseg.transforms import Transform
 from smmseg.workflows.paths.landmarks import in_both, read_landmarks
-from smmseg.workflows.register.members import Ensemble, Member
+from smmseg.workflows.register.inputs.members import Ensemble, Member
 
 Starts = dict[int, Transform]
 """By the position of an image, the map from points of the ensemble's grid to its own."""

@@ -16,14 +16,14 @@ from smmseg.io.records.transforms import (
 )
 from smmseg.io.records.whole_transforms import store
 from smmseg.workflows.paths.destination import Destination
-from smmseg.workflows.register.fitting import Fit
-from smmseg.workflows.register.footprints import map_shift
-from smmseg.workflows.register.members import Ensemble, Member
-from smmseg.workflows.register.outcome import Outcome
-from smmseg.workflows.register.outputs import mean_name, registered_name
-from smmseg.workflows.register.overlap import common_box
+from smmseg.workflows.register.fit.fitting import Fit
+from smmseg.workflows.register.fit.footprints import map_shift
+from smmseg.workflows.register.inputs.members import Ensemble, Member
+from smmseg.workflows.register.inputs.starts import Starts
+from smmseg.workflows.register.outputs.outcome import Outcome
+from smmseg.workflows.register.outputs.overlap import common_box
+from smmseg.workflows.register.outputs.writers import mean_name, registered_name
 from smmseg.workflows.register.request import RegisterJob
-from smmseg.workflows.register.starts import Starts
 
 
 def record_of(

@@ -11,9 +11,9 @@ from smmseg.io.writing import format_for
 from smmseg.transforms import Transform
 from smmseg.transforms.resampling import check_fill
 from smmseg.workflows.apply.moving import moved_layout, output_suffix
-from smmseg.workflows.register import images, pictures, series
-from smmseg.workflows.register.members import MEAN, Ensemble, File
-from smmseg.workflows.register.outcome import Outcome
+from smmseg.workflows.register.inputs.members import MEAN, Ensemble, File
+from smmseg.workflows.register.outputs import images, pictures, series
+from smmseg.workflows.register.outputs.outcome import Outcome
 from smmseg.workflows.register.request import RegisterJob
 
 COMPARISON = "before_after.png"
@@ -21,7 +21,7 @@ COMPARISON = "before_after.png"
 Writer = Callable[[Outcome, Path], None]
 
 
-def writers(
+def writers_for(
     job: RegisterJob, ensemble: Ensemble, transforms: Sequence[Transform]
 ) -> dict[Path, Writer]:
     """Return the writer of each output, and refuse a job whose outputs could not be written.

@@ -12,7 +12,7 @@ from smmseg.tiling import Box
 from smmseg.transforms import Transform
 from smmseg.transforms.windows import from_part
 from smmseg.workflows.apply.moving import Moving, Sampling
-from smmseg.workflows.register.members import Ensemble, File
+from smmseg.workflows.register.inputs.members import Ensemble, File
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from smmseg.tiling import Box
 from smmseg.transforms import Transform
 from smmseg.transforms.windows import box_around, from_part, lattice, shared_points
 from smmseg.workflows.apply.moving import Moving, Sampling
-from smmseg.workflows.register.members import Ensemble
+from smmseg.workflows.register.inputs.members import Ensemble
 
 WINDOWS = {2: (4, 384), 3: (3, 64)}  # By the number of axes: how many along each, and their side.
 REACH = 2  # In pixels of the overview. A window that claims a larger shift has matched wrongly.

@@ -10,7 +10,7 @@ import numpy as np
 
 from smmseg.geometry import Geometry
 from smmseg.image import Array, Image
-from smmseg.io.boxes import bounded, boxes
+from smmseg.io.blocks.boxes import bounded, boxes
 from smmseg.io.failures import naming_the_file
 from smmseg.io.limits import Budget
 from smmseg.io.names import AnyPath

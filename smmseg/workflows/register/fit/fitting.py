@@ -13,10 +13,10 @@ from smmseg.settings import RegisterSettings
 from smmseg.transforms import Transform, resample
 from smmseg.transforms.matrices import magnification
 from smmseg.workflows.apply.contents import View
-from smmseg.workflows.register.footprints import Footprints, view_on_map
-from smmseg.workflows.register.members import Ensemble
-from smmseg.workflows.register.refining import corrections, freest
-from smmseg.workflows.register.starts import Starts
+from smmseg.workflows.register.fit.footprints import Footprints, view_on_map
+from smmseg.workflows.register.fit.refining import corrections, freest
+from smmseg.workflows.register.inputs.members import Ensemble
+from smmseg.workflows.register.inputs.starts import Starts
 
 SEARCH_ANYWAY = "`ignore_map=True` searches regardless"
 

@@ -11,11 +11,11 @@ import numpy as np
 from smmseg.errors import InputError
 from smmseg.image import Array, Image
 from smmseg.io.atomic import replacing, reporting, scratch
-from smmseg.io.boxes import bounded, boxes, chunks_for
+from smmseg.io.blocks.boxes import bounded, boxes, chunks_for
+from smmseg.io.blocks.spool import Spool
 from smmseg.io.formats import zarr
 from smmseg.io.names import AnyPath, suffix
 from smmseg.io.raster import Layout, Raster
-from smmseg.io.spool import Spool
 from smmseg.io.writing import format_for, label_raster
 from smmseg.tiling import Box
 

@@ -11,7 +11,7 @@ from smmseg.io.records.transforms import Entry
 from smmseg.metrics.motion import Motion, series_motion
 from smmseg.report.tables import Row, to_csv
 from smmseg.transforms import Transform
-from smmseg.workflows.register.outcome import Outcome
+from smmseg.workflows.register.outputs.outcome import Outcome
 
 
 def write_motion_table(outcome: Outcome, path: Path) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from smmseg.errors import OutputError
 from smmseg.image import Array
-from smmseg.io.boxes import bounded
+from smmseg.io.blocks.boxes import bounded
 from smmseg.io.raster import ALL, Layout, Raster
 from smmseg.tiling import Box
 

@@ -17,7 +17,7 @@ from smmseg.transforms import Transform, resample
 from smmseg.transforms.matrices import affine, magnification
 from smmseg.transforms.windows import box_around, from_part, lattice, shared_points
 from smmseg.workflows.apply.contents import View, is_large
-from smmseg.workflows.register.members import Ensemble, Member
+from smmseg.workflows.register.inputs.members import Ensemble, Member
 
 REACH = 0.5  # How far beyond another image, in its own sizes, an image is still looked at.
 WORTH_CUTTING = 4  # An image is cut to that part if it has so many times the pixels.

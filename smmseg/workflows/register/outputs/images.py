@@ -22,8 +22,8 @@ from smmseg.transforms.resampling import covered
 from smmseg.transforms.windows import from_part
 from smmseg.workflows.apply.contents import Streamed, with_palette
 from smmseg.workflows.apply.moving import write_parts
-from smmseg.workflows.register.members import Ensemble, File
-from smmseg.workflows.register.outcome import Outcome
+from smmseg.workflows.register.inputs.members import Ensemble, File
+from smmseg.workflows.register.outputs.outcome import Outcome
 
 SLAB = 2**17  # The points whose Jacobians are held at a time.
 

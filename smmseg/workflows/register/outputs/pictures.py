@@ -7,7 +7,7 @@ from smmseg.io.atomic import atomic
 from smmseg.registration import joint_intensities
 from smmseg.settings import RegisterSettings
 from smmseg.transforms import Transform
-from smmseg.workflows.register.outcome import Outcome
+from smmseg.workflows.register.outputs.outcome import Outcome
 
 
 def write_comparison(outcome: Outcome, path: Path) -> None:

@@ -1,0 +1,1 @@
+"""Step 3: write transforms.json, the registered images, and the pictures to judge them by."""
