@@ -13,8 +13,8 @@ class Verdict:
     Attributes:
         ok: Whether its transform can be trusted.
         reason: Why not, in words that can follow the image's name; empty when `ok`.
-        score: How well its edges agree with those of its best partner, from 0 (as by chance)
-            to 1.
+        score: How well it agrees with its partner, or with the mean of its series, from 0 (as by
+            chance) to 1.
         misfit: The local misfit that is left, in the reference's pixels, or in millimetres in
             world space. It is 0 where none could be measured.
     """

@@ -49,7 +49,7 @@ class RegisterSettings(Settings):
     )
     despeckle: bool = setting(
         True,
-        "Ignore salt and pepper, hot or dead pixels, and black borders or white stamps.",
+        "Ignore salt and pepper, hot pixels, CT padding, black borders and white stamps.",
         group="Fitting",
     )
     samples: int | Literal["auto"] = setting(
@@ -60,7 +60,7 @@ class RegisterSettings(Settings):
     )
     group_size: int = setting(
         8,
-        "The most images fitted at once. A longer series goes in overlapping groups.",
+        "The most images fitted at once. More are a series, whose frames are fitted to their mean.",
         group="Fitting",
         between=(3, 32),
     )

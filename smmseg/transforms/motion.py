@@ -96,6 +96,14 @@ class Motion:
         """The root mean square distance of the points from their centre."""
         return float(self.frame[0, 0])
 
+    def costs(self) -> Array:
+        """Return how much each parameter counts as motion: a shift least, a change of shape most.
+
+        So a disc is shifted rather than rolled, and an oval is turned rather than stretched.
+        """
+        dims, order = len(self.frame) - 1, np.arange(len(self.velocities))
+        return np.select([order < dims, order < len(generators("rigid", dims))], [0.02, 0.06], 1)
+
     def metric(self) -> Array:
         """Return the (M, M) matrix G for which θᵀGθ is the points' mean square displacement."""
         flat = self.velocities.reshape(len(self.velocities), -1)

@@ -83,6 +83,7 @@ class BlockMatches:
         velocities = np.linalg.solve(self.steps, motion.velocities)
         votes, step = np.maximum(self.scores, 0) ** 2, np.zeros(len(velocities))
         flat = velocities.reshape(len(step), -1)
+        reluctance = np.diag(1e-3 + 0.05 * motion.costs() ** 2)
         half_squares = (shifts * shifts).sum(axis=0)[:, None] / 2
         for width in 0.6 * shifts.max() ** np.linspace(1, 0, 8):
             expected = (step @ flat).reshape(len(shifts), -1)
@@ -90,7 +91,7 @@ class BlockMatches:
             weights = votes * np.exp(closeness / width**2)
             totals = weights.sum(axis=0)
             normal = (velocities * totals).reshape(flat.shape) @ flat.T
-            normal += (1e-3 * normal.diagonal().mean() + 1e-30) * np.eye(len(step))
+            normal += (normal.diagonal().mean() + 1e-30) * reluctance
             step += np.linalg.solve(normal, flat @ (shifts @ weights - totals * expected).ravel())
         return motion.matrices(step)
 

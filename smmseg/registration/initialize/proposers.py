@@ -58,10 +58,6 @@ class Proposer:
             pose = pose @ matches.consensus("affine" if early else model)
         return pose
 
-    def settle(self, pair: Sequence[Pyramid], model: MotionModel) -> Array:
-        """Return the match that is nearest to where the images lie."""
-        return BlockMatches.of(pair, np.eye(pair[0].dims + 1), self.sizes[-1]).consensus(model)
-
 
 PROPOSERS = {
     2: (

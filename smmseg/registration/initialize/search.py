@@ -20,15 +20,22 @@ from smmseg.transforms.matrices import affine
 LARGEST_CANVAS = 2**18  # In pixels.
 WHITENING = 3.0  # Variation slower than a Gaussian of so many pixels is left out.
 RIVAL = 0.5  # A peak with this share of the height of another may turn out to be the true one.
-NEAR_EQUAL = 3.0  # Peaks within so many standard deviations of the highest go in the trials' order.
+NEAR_EQUAL = 0.95  # Peaks with this share of the highest go in the order of the trials.
 
 
 @dataclass(frozen=True, eq=False)
 class Peak:
-    """A pose of the second image in the first one's space, and its height above chance."""
+    """The best shift under one trial.
+
+    Attributes:
+        pose: That of the second image in the first one's space.
+        height: Its correlation, on a scale on which chance is the same for every zoom.
+        alone: Whether no other shift comes near it, as one would in a pattern or in noise.
+    """
 
     pose: Array
     height: float
+    alone: bool
 
 
 class Search:
@@ -47,8 +54,8 @@ class Search:
 
     def peaks(self, pair: Sequence[Pyramid]) -> list[Peak]:
         """Return the best shift under each trial, best first."""
-        peaks, chance = self._peaks(pair, self._trials)
-        enough = max(peak.height for peak in peaks) - NEAR_EQUAL * chance
+        peaks = self._peaks(pair, self._trials)
+        enough = NEAR_EQUAL * max(peak.height for peak in peaks)
         return sorted(peaks, key=lambda peak: -min(peak.height, enough))
 
     def rivals(self, pair: Sequence[Pyramid], peak: Peak) -> list[Peak]:
@@ -57,11 +64,11 @@ class Search:
         half_turns = [
             np.diag(signs) for signs in product((-1, 1), repeat=dims) if signs.count(-1) == 2
         ]
-        others, _ = self._peaks(pair, peak.pose[:-1, :-1] @ np.array(half_turns))
+        others = self._peaks(pair, peak.pose[:-1, :-1] @ np.array(half_turns))
         return [other for other in others if other.height > RIVAL * peak.height]
 
-    def _peaks(self, pair: Sequence[Pyramid], trials: Array) -> tuple[list[Peak], float]:
-        """Return each trial's peak, and the spread of chance, which is about the same for all."""
+    def _peaks(self, pair: Sequence[Pyramid], trials: Array) -> list[Peak]:
+        """Return each trial's peak."""
         (first, second), peaks = pair, []
         zooms = (np.abs(np.linalg.det(trials)) ** (1 / first.dims)).round(6)
         for zoom in dict.fromkeys(zooms.tolist()):
@@ -75,10 +82,10 @@ class Search:
                 scores = np.fft.irfftn(cross, canvas, range(first.dims)) * prod(canvas) ** 0.5
                 best = np.unravel_index(scores.argmax(), canvas)
                 shift = ((best + half) % canvas - half) * pixel - first.centre
-                peaks.append(
-                    Peak(affine(linear, second.centre + linear @ shift), float(scores[best]))
-                )
-        return peaks, float(scores.std())
+                height = float(scores[best])
+                alone = np.count_nonzero(scores > RIVAL * height) <= 3**first.dims
+                peaks.append(Peak(affine(linear, second.centre + linear @ shift), height, alone))
+        return peaks
 
     def _canvas(self, pair: Sequence[Pyramid], zoom: float) -> tuple[float, tuple[int, ...]]:
         """Return a pixel size and a shape that holds the larger image and half of the smaller."""

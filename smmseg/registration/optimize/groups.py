@@ -10,12 +10,14 @@ import numpy as np
 
 from smmseg.image import Array
 from smmseg.registration.initialize.forest import Link
-from smmseg.registration.optimize.information import narrowest
+from smmseg.registration.optimize.information import unbeaten
+from smmseg.registration.optimize.joint_mixture import Alignment
 from smmseg.registration.optimize.methods import METHODS
 from smmseg.registration.optimize.rest import rested
 from smmseg.registration.optimize.schedule import descend, finish
 from smmseg.registration.pyramid.levels import Pyramid
-from smmseg.registration.pyramid.views import COARSEST, View, pixel_for
+from smmseg.registration.pyramid.views import COARSEST, MIDDLE, View, pixel_for
+from smmseg.registration.quality.agreement import fits_better
 from smmseg.settings import RegisterSettings
 from smmseg.settings.registration import MotionModel
 from smmseg.transforms.matrices import relative
@@ -46,16 +48,32 @@ def fit_groups(
         found = descend(images, start, model, settings)
         fits.append(replace(found, poses=rested(images, found.poses, model)))
         on_placed(len(group) - 1)
-    measured = [(fit.information[1:], fit.poses[1:]) for fit in fits if fit.information]
-    if settings.model == "auto" and len(measured) == len(fits):
-        model, narrowed = narrowest(measured)
-        for fit, moves in zip(fits, narrowed, strict=True):
-            fit.poses[1:] = moves
+    if settings.model == "auto":
+        model, fits = _narrowest(members, fits, model)
     for group, images, fit in zip(groups, members, fits, strict=True):
         final = finish(images, fit, model, settings)
         moves = final if final is fit.poses else rested(images, final, model)
         poses.update(zip(group[1:], moves[1:] @ poses[group[0]], strict=True))
     return poses, model
+
+
+def _narrowest(
+    groups: Sequence[Sequence[Pyramid]], fits: list[Alignment], model: MotionModel
+) -> tuple[MotionModel, list[Alignment]]:
+    """Return the narrowest model that will do, and the fits with their poses in it.
+
+    A mixture that has not settled understates what it knows, so the edges are asked as well.
+    """
+    measured = [(fit.information[1:], fit.poses[1:]) for fit in fits if fit.information]
+    for narrow, moves in unbeaten(measured)[:-1] if len(measured) == len(fits) else ():
+        if not any(
+            fits_better([anchor, image], free, pose, MIDDLE[image.dims])
+            for (anchor, *images), fit, poses in zip(groups, fits, moves, strict=True)
+            for image, free, pose in zip(images, fit.poses[1:], poses, strict=True)
+        ):
+            pairs = zip(fits, moves, strict=True)
+            return narrow, [replace(f, poses=np.vstack([f.poses[:1], new])) for f, new in pairs]
+    return model, fits
 
 
 def _groups(

@@ -1,4 +1,4 @@
-"""What the images say about their poses, and the least motion that does justice to it."""
+"""How firmly the images hold their poses, and which models do justice to that."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -46,13 +46,13 @@ class Information:
             motion: The parameters.
             pixel: The resolution of the fit.
             poses: Shape (N, n, n).
-            curvatures: Shape (N or 1, M, M): the cost's Hessian, without the part that is noise.
+            curvatures: Shape (N, M, M): the cost's Hessian, without the part that is noise.
             gradients: Shape (N, M, B): each block's part of the cost's gradient, at the minimum.
         """
         values, vectors = principal_motions(motion, curvatures)
         scatter = np.square(vectors.mT @ gradients).sum(axis=2)
         dispersions = (scatter / np.where(values > 0, values, np.inf)).mean(axis=1, keepdims=True)
-        axes = np.broadcast_to(np.linalg.inv(vectors), (len(poses), *vectors.shape[1:]))
+        axes = np.linalg.inv(vectors)
         return cls(motion, pixel, poses @ motion.frame, axes, values / (dispersions + 1e-30))
 
     def __getitem__(self, images: slice) -> Self:
@@ -109,8 +109,8 @@ def _nearest(poses: Array, centres: Array, model: MotionModel) -> Array:
     return found
 
 
-def narrowest(fits: Sequence[tuple[Information, Array]]) -> tuple[MotionModel, list[Array]]:
-    """Return the narrowest model that no freer one clearly beats, and each fit's poses in it.
+def unbeaten(fits: Sequence[tuple[Information, Array]]) -> list[tuple[MotionModel, list[Array]]]:
+    """Return the models that no freer one clearly beats, narrowest first, with each fit's poses.
 
     A freer model wins if its gain is both significant and noticeable, in one image or in all.
     """
@@ -132,5 +132,4 @@ def narrowest(fits: Sequence[tuple[Information, Array]]) -> tuple[MotionModel, l
         return bool(max(gains.max(), (gains - 2 * chance).sum()) > SIGNIFICANT)
 
     beaten = {narrow for narrow, free in combinations(models, 2) if loses(narrow, free)}
-    chosen = next(model for model in models if model not in beaten)
-    return chosen, poses[chosen]
+    return [(model, poses[model]) for model in models if model not in beaten]

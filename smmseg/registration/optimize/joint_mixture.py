@@ -31,9 +31,7 @@ FIRST_EM_STEPS, EM_STEPS = 3, 2  # Before the first motion step, and before each
 FIRST_DAMPING, LEAST_DAMPING = 1.0, 0.05  # A damping of 1 is plain Gauss–Newton.
 LONGEST_STEP = 1.5  # In pixels. A gradient says nothing of what lies further away.
 FEWEST_POINTS = 32
-EVENED_ENERGY = (
-    4.0  # Contrast is evened out in patches with more than so many times the mean energy.
-)
+EVENED_ENERGY = 4.0  # Contrast is evened out in patches with so many times the mean energy.
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ class Effort:
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
-    """The poses that a fit found, and how firmly it holds them if they overlap at all."""
+    """The poses of a fit, the standard error of a shift, and more if the images overlap at all."""
 
     poses: Array
     standard_error: float

@@ -9,20 +9,16 @@ from smmseg.registration.optimize.information import principal_motions
 from smmseg.registration.optimize.joint_mixture import observe
 from smmseg.registration.pyramid.levels import Pyramid
 from smmseg.registration.pyramid.views import MIDDLE, SIDE, NoOverlapError, View, pixel_for
-from smmseg.registration.quality.agreement import EQUAL, FEW_PATCHES, agreement
+from smmseg.registration.quality.agreement import FEW_PATCHES, fits_better
 from smmseg.settings.registration import MotionModel
 from smmseg.transforms.matrices import relative
 from smmseg.transforms.motion import Motion
 
 
 def at_rest(motion: Motion, curvature: Array, poses: Array) -> Array:
-    """Return (N, n, n) poses with the least motion that an (M, M) curvature leaves open.
-
-    A shift counts for little, so that a disc is shifted rather than rolled.
-    """
+    """Return (N, n, n) poses with the least motion that an (M, M) curvature leaves open."""
     values, vectors = principal_motions(motion, curvature)
-    loose, dims = vectors[:, values == 0], poses.shape[-1] - 1
-    costs = np.where(np.arange(len(values)) < dims, 0.05, 1)
+    loose, costs = vectors[:, values == 0], motion.costs()
     undoing = loose @ np.linalg.pinv(costs[:, None] * loose) * costs
     for _ in range(4 if loose.size else 0):
         poses = poses @ motion.matrices(motion.steps(np.linalg.inv(poses)) @ undoing.T)
@@ -50,9 +46,12 @@ def rested(pyramids: Sequence[Pyramid], poses: Array, model: MotionModel) -> Arr
     still = at_rest(motion, curvature, poses)
     if still is poses:
         return poses
-
-    def score(image: int, pose: Array) -> float:
-        return agreement([pyramids[0], pyramids[image]], pose, thumbnail_size=2**20).fit
-
-    as_good = [score(i, still[i]) >= EQUAL * score(i, poses[i]) for i in range(1, len(poses))]
-    return np.where(np.reshape([False, *as_good], (-1, 1, 1)), still, poses)
+    # A short way back would show no difference, so the test goes two thumbnail pixels or more.
+    steps = motion.steps(np.linalg.solve(poses, still))
+    lengths = np.sqrt(np.vecdot(steps @ motion.metric(), steps))[:, None] / (2 * view.pixel)
+    probes = poses @ motion.matrices(steps / lengths.clip(1e-9, 1))
+    probes = np.where(lengths[..., None] < 1, probes, still)
+    for image in range(1, len(poses)):
+        if not fits_better([pyramids[0], pyramids[image]], poses[image], probes[image], 2**20):
+            poses[image] = still[image]
+    return poses

@@ -19,7 +19,7 @@ def orientations(normals: Array) -> Array:
 
     For unit normals at an angle θ, the channels have the dot product cos² θ − 1/dims.
     """
-    components = normals.swapaxes(0, -2)
+    components = np.moveaxis(normals, -2, 0)
     squares = components * components
     diagonal = [
         (squares[:axis].sum(axis=0) - axis * squares[axis]) / (axis * axis + axis) ** 0.5

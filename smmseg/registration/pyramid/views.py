@@ -108,8 +108,10 @@ class View:
         )
         return float(boxed * covered.all(axis=0).sum() / max(covered[self._smallest].sum(), 1))
 
-    def patches(self, count: int, step: float = STEP, spread: float = 1.0) -> Array:
-        """Return about `count` points in patches, chosen more often where edges are strong.
+    def patches(
+        self, count: int, step: float = STEP, spread: float = 1.0, *, evenly: bool = False
+    ) -> Array:
+        """Return about `count` points in patches, chosen evenly or more often at strong edges.
 
         Points are `step` pixels apart, and patches at least `spread` times their width.
         """
@@ -122,7 +124,8 @@ class View:
         centres = centres[:, self.covers(centres).all(axis=0)]
         if centres.shape[1] < 3:
             raise NoOverlapError
-        centres = centres[:, _systematic_sample(self._importance(centres), wanted)]
+        importance = np.ones(centres.shape[1]) if evenly else self._importance(centres)
+        centres = centres[:, _systematic_sample(importance, wanted)]
         offsets = (np.indices((SIDE,) * dims) - (SIDE - 1) / 2) * step
         offsets = np.einsum("ab,b...->a...", axes, offsets)
         return np.asarray(offsets[..., None] + centres.reshape(dims, *(1,) * dims, -1))

@@ -9,6 +9,7 @@ from smmseg.image import Array
 from smmseg.registration.pyramid.edges import normals, orientations
 from smmseg.registration.pyramid.levels import Pyramid
 from smmseg.registration.pyramid.views import MIDDLE, SIDE, NoOverlapError, View, centred
+from smmseg.transforms.matrices import mapped
 
 EDGE_FLOORS = (0.5, 3.0)  # For scenes full of detail, and for a few objects on a noisy background.
 FEWEST_PATCHES, FEW_PATCHES = 12, 125
@@ -40,9 +41,9 @@ class Agreement:
         return self.evidence >= CREDIBLE and self.overlap >= LEAST_OVERLAP
 
 
-def agreement(pair: Sequence[Pyramid], pose: Array, thumbnail_size: int | None = None) -> Agreement:
+def agreement(pair: Sequence[Pyramid], pose: Array) -> Agreement:
     """Return the agreement of two images at a pose, from few patches unless they leave doubt."""
-    view = View.of_pair(pair, pose, thumbnail_size or MIDDLE[pair[0].dims])
+    view = View.of_pair(pair, pose, MIDDLE[pair[0].dims])
     for count in (FEW_PATCHES, 6 * FEW_PATCHES):
         try:
             found = _at_patches(view, view.patches(count * SIDE ** pair[0].dims))
@@ -51,6 +52,27 @@ def agreement(pair: Sequence[Pyramid], pose: Array, thumbnail_size: int | None =
         if not 1 < found.evidence < CLEAR:
             break
     return found
+
+
+def fits_better(pair: Sequence[Pyramid], pose: Array, other: Array, thumbnail_size: int) -> bool:
+    """Return whether one pose clearly beats another, in patches that are spread evenly.
+
+    Faint detail counts in full. It alone tells apart two poses of a round dish or an oval head.
+    """
+    views = [View.of_pair(pair, each, thumbnail_size) for each in (pose, other)]
+    corners = views[0].lattice(2 ** pair[0].dims).points()
+    if np.abs(mapped(np.linalg.solve(pose, other), corners) - corners).max() < views[0].pixel / 3:
+        return False
+    try:
+        points = views[0].patches(32_000, evenly=True)
+    except NoOverlapError:
+        return False
+    found = [views[0].sample(points, view.poses) for view in views]
+    valid = np.all([inside for _, _, inside in found], axis=(0, 1)).reshape(-1, points.shape[-1])
+    fields = centred(orientations(normals(np.array([each[1] for each in found]), 0.02)), valid)
+    ours, theirs = fields.prod(axis=1).reshape(2, -1, points.shape[-1]).sum(axis=1)
+    gains = ours - theirs
+    return bool(gains.sum() > max(4 * np.linalg.norm(gains), (1 - EQUAL) * ours.sum()))
 
 
 def _at_patches(view: View, points: Array) -> Agreement:

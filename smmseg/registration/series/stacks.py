@@ -7,7 +7,7 @@ from math import ceil, log
 import numpy as np
 
 from smmseg.image import Array, Image, Mask
-from smmseg.registration.optimize.information import narrowest
+from smmseg.registration.optimize.information import unbeaten
 from smmseg.registration.optimize.schedule import STEPS
 from smmseg.registration.pyramid.levels import Level, Pyramid
 from smmseg.registration.pyramid.views import MIDDLE, SIDE, pixel_for
@@ -116,7 +116,7 @@ class Stacker:
             step = Step.of(frames, self.model)
             model, poses = self.model, step.poses
             if self.narrow:
-                model, (poses,) = narrowest([(step.information, poses)])
+                model, (poses,) = unbeaten([(step.information, poses)])[0]
             moved = np.flatnonzero(step.distances(frames.poses, poses) > LINEAR * frames.pixel)
             if not moved.size:
                 break
@@ -140,7 +140,9 @@ def _matching(frames: Frames) -> tuple[Array, Mask]:
     unexplained = correlation(patches[1:], patches[:-1])[1] - scores[1:] * scores[:-1]
     alike = np.maximum(np.append(unexplained, 0), np.append(0, unexplained)) < UNEXPLAINED
     shares = weights.mean(axis=(1, 2))
-    usual = (scores > 0.6 * np.median(scores)) & (shares > 0.75 * shares.max())
+    median = np.sort(scores)[len(scores) // 2]
+    spread = np.sort(np.abs(scores - median))[len(scores) // 2]
+    usual = (scores > median - max(0.1 * median, 8 * spread)) & (shares > 0.75 * shares.max())
     return scores, (evidence >= CREDIBLE) & alike & usual
 
 

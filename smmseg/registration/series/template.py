@@ -147,7 +147,9 @@ def _weighted(slopes: Array, frames: Frames, template: Array, known: Array) -> A
     signal, total = by_ring(first * second.conj()), by_ring(np.abs(first + second) ** 2 / 4)
     # Chance alone would let in the many high frequencies, so two standard errors are taken off.
     signal -= 2 * (total - signal) / np.sqrt(counts)
-    gains = signal.clip(0) / (total + 1e-30) / (noise + 0.05 * np.median(noise) + 1e-20)
+    gains = (
+        signal.clip(0) / (total + 1e-30) / (noise + 0.05 * np.sort(noise)[len(noise) // 2] + 1e-20)
+    )
     spectra *= (gains / (gains.max() + 1e-30)).astype(np.float32)[rings]
     # Photon noise is greater where the scene is bright, and cells that flash are noise too.
     blur = np.exp(-2 * (np.pi * LOCAL) ** 2 * squares)

@@ -44,3 +44,25 @@ def test_three_rough_points_lead_to_a_mirror_image():
     result = register(images, initial=[None, start], model="affine")
     assert result.ok
     assert err(result.transforms[1], move, images[0]) < 0.05
+
+
+def test_a_start_in_perspective_is_kept_and_corrected():
+    move = Transform([[1, 0, 0], [0, 1, 0], [0.006, 0, 1]]) @ turn(3, (2, 1))
+    images = [render(each, (96, 96)) for each in (Transform.identity(2), move)]
+    result = register(images, initial=[None, move @ turn(2, (1, -2))], model="rigid")
+    assert result.ok
+    assert err(result.transforms[1], move, images[0]) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("initial", "message"),
+    [
+        ([None], "needs 2"),
+        ([None, np.eye(4)], "3-D"),
+        ([None, np.diag([1, 0, 1])], "flattens"),
+        ([turn(5), None], "reference's own"),
+    ],
+)
+def test_unusable_starts_are_refused(initial, message):
+    with pytest.raises(InputError, match=message):
+        register([np.eye(9)] * 2, initial=initial)

@@ -126,3 +126,39 @@ def test_a_large_scene_of_fine_grain_locks_on_by_its_texture(grainy):
 def test_a_misfit_of_a_few_pixels_is_seen_in_a_large_image(grainy):
     stretched = ndimage.affine_transform(grainy[0], np.diag([1.02, 1]), mode="mirror")
     assert "freer model" in register([grainy[0], stretched], model="rigid").verdicts[1].reason
+
+
+def bent(size, shape=(256, 256)):
+    """A picture, a bent copy, and the mean distance between them."""
+    picture, (y, x) = render(STILL, shape).values[0], np.indices(shape)
+    bend = size * np.array([np.sin(x / 25), np.sin(y / 30)])
+    copy = ndimage.map_coordinates(picture, bend + np.array([y, x]), order=1, mode="mirror")
+    return [picture, copy], np.linalg.norm(bend, axis=0).mean()
+
+
+@pytest.mark.parametrize("size", [0, 1, 2])
+def test_the_misfit_is_the_distance_that_is_left(size):
+    images, distance = bent(size)
+    verdict = register(images, model="translation").verdicts[1]
+    assert verdict.ok
+    assert verdict.misfit == pytest.approx(distance, abs=0.4)
+
+
+def test_the_misfit_is_in_the_references_pixels():
+    images, distance = bent(2)
+    sized = [Image.from_array(image, spacing=(30, 30)) for image in images]
+    assert register(sized).verdicts[1].misfit == pytest.approx(distance, abs=0.4)
+
+
+@pytest.mark.parametrize("size", [4, 7])
+def test_a_bend_is_not_passed_off(size):
+    verdict = register(bent(size)[0]).verdicts[1]
+    assert not verdict.ok
+    assert "`model=deformable`" in verdict.reason
+
+
+def test_a_warp_is_judged_by_what_it_leaves():
+    result = register([*bent(4, (160, 160))[0], STRANGERS["noise"][0]], model="deformable")
+    assert flags(result) == [True, True, False]
+    assert (result.model, result.transforms[1].is_matrix) == ("deformable", False)
+    assert result.verdicts[1].misfit < 1
