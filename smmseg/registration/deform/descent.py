@@ -12,9 +12,8 @@ from smmseg.registration.deform.basis import MARGIN, Waves
 from smmseg.registration.deform.penalties import bending, stiffness_factor, volume_gradient
 from smmseg.registration.deform.stage import DETAIL, Stage
 
-VOLUME = 0.5  # The weight of a change of volume, in squared pixels of misfit.
 MOMENTUM = 0.8
-VC = 2
+VOLUME_CURVATURE = 3  # A step allows for so much curvature of the volume's cost, by a strain.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,26 +37,26 @@ def descend(
     advance: Callable[[], None],
 ) -> Deformation:
     """Take steps of descent with momentum, while the stiffness adapts between two bounds."""
-    box, dims = stage.grid.box, len(stage.counts)
+    box, lens, dims = stage.grid.box, stage.lens, len(stage.counts)
     coefficients = stage.extended(start.coefficients)
     velocity = np.zeros_like(coefficients)
     stiffness = float(np.clip(start.stiffness, *stiffnesses))
     squares = stage.waves.squared_frequencies + np.float32(box.extent.max() ** -2)
     sparse = Waves(box, stage.counts, box.grid(DETAIL * stage.pixel).axes)
-    volume_weight = VOLUME * stage.pixel**2
+    volume_weight = lens.volume * stage.pixel**2
     for _ in range(steps):
         if (pull := stage.pull(coefficients)) is None:
             break
-        weights = bending(squares, stiffness)
+        weights = bending(squares, stiffness, lens.power)
         gradients = np.array(thread_map(partial(volume_gradient, sparse), coefficients))
         gradients *= volume_weight / (1 + 2 * MARGIN) ** dims
         gradients += pull.gradients
         gradients += weights * coefficients
-        penalties = weights + VC * volume_weight * squares
+        penalties = weights + VOLUME_CURVATURE * volume_weight * squares
         velocity *= MOMENTUM
-        velocity -= _step(gradients, pull.coupling, stage.lens.damping, penalties)
+        velocity -= _step(gradients, pull.coupling, lens.damping, penalties)
         coefficients += velocity
-        stiffness *= stiffness_factor(coefficients, weights, pull)
+        stiffness *= stiffness_factor(coefficients, weights, pull, lens.power)
         stiffness = float(np.clip(stiffness, *stiffnesses))
         advance()
     return Deformation(coefficients, stiffness)

@@ -22,13 +22,13 @@ from smmseg.transforms.matrices import affine
 from smmseg.transforms.transform import Transform
 
 MOST_PIXELS, LONGEST_AXIS = 1_400_000, 2048  # Of the finest grid.
-COARSEST = 16  # The coarsest grid is at least so many pixels across.
+COARSEST = 12  # The coarsest grid is at least so many pixels across.
 SURVEY = 40  # The images are first looked over on a grid of so many pixels across.
 MOST_STEPS, FEWEST_STEPS = 40, 14  # On one grid.
-STEP_PIXELS = 4_000_000  # Between those bounds, steps times pixels.
+STEP_PIXELS = 6_000_000  # Between those bounds, steps times pixels.
+CLOSEST_NODES = 1.5  # Of a stored warp, in pixels of the finest grid.
 FAR = 0.25  # With a higher `Pull.noise` on the coarsest grid, the images are far from their match.
 SEARCHING = 2.4  # The first stiffness, and the most on the coarse grids of such images, in pixels.
-LAST = 2.5
 
 
 @serial_blas()
@@ -70,9 +70,11 @@ def deform(
         unit = 1.0 if images[home].geometry.unit == "mm" else float(box.finest.min())
         stiffness = settings.stiffness * unit / np.pi
     fitted = _fitted(ensemble, box, stiffness, progress or (lambda *_: None))
-    coefficients, spacing = fitted.coefficients, max(1.5 * _finest_pixel(box), fitted.stiffness / 2)
+    spacing = max(CLOSEST_NODES * _finest_pixel(box), fitted.stiffness / 2)
     origin = None if reference is None else members.index(reference)
-    found = warps([transforms[image] for image in members], coefficients, box, spacing, origin)
+    found = warps(
+        [transforms[image] for image in members], fitted.coefficients, box, spacing, origin
+    )
     return tuple((dict(enumerate(transforms)) | dict(zip(members, found, strict=True))).values())
 
 
@@ -99,7 +101,7 @@ def _content(ensemble: Ensemble, whole: Box) -> Box | None:
 def _lens(ensemble: Ensemble, box: Box) -> Lens:
     survey = _survey(ensemble, box)
     contrasts = np.array([each.values for each in survey.contrasts(survey.extended())])
-    return UNLIKE if signs_are_mixed(contrasts, survey.blur) else ALIKE
+    return UNLIKE if signs_are_mixed(contrasts, survey.blur) else ALIKE[len(box.extent)]
 
 
 def _survey(ensemble: Ensemble, box: Box) -> Stage:
@@ -119,7 +121,7 @@ def _fitted(ensemble: Ensemble, box: Box, given: float | None, progress: Progres
     far = (pull := coarsest.pull(fitted.coefficients)) is not None and pull.noise > FAR
     for pixel, length in zip(pixels, steps, strict=True):
         softest = max(given or 0, lens.softest * pixel)
-        stiffest = SEARCHING * pixel if far and pixel > LAST * finest else float(box.extent.max())
+        stiffest = SEARCHING * pixel if far and pixel in pixels[:-2] else float(box.extent.max())
         bounds = softest, softest if given else max(softest, stiffest)
         stage = Stage(ensemble, box, pixel, lens)
         fitted = descend(stage, fitted, length, bounds, lambda: progress(next(done), total))

@@ -10,17 +10,16 @@ from smmseg.registration.deform.stage import Pull
 from smmseg.transforms.fields import cofactors
 
 CRUSHED = 0.3  # Below this determinant the push stays the same, so that it is bounded.
-NOISE = 1.0
-TOLERATED = 0.6  # What a wave has to explain besides the noise, as a share of the curvature.
-POWER = 1.5
+NOISE = 2.3  # To stay free, a wave has to explain so many times the noise,
+TOLERATED = 0.25  # and this much more, for what differs between images without being motion.
 
 
-def bending(squared_frequencies: Array, stiffness: float) -> Array:
-    """Return Λ = (ℓ ‖k‖)³, the weight on each squared coefficient."""
-    return np.asarray((stiffness**2 * squared_frequencies) ** POWER)
+def bending(squared_frequencies: Array, stiffness: float, power: float) -> Array:
+    """Return Λ = (ℓ ‖k‖)^power, the weight on each squared coefficient."""
+    return np.asarray((stiffness**2 * squared_frequencies) ** (power / 2))
 
 
-def stiffness_factor(coefficients: Array, weights: Array, pull: Pull) -> float:
+def stiffness_factor(coefficients: Array, weights: Array, pull: Pull, power: float) -> float:
     """Return the factor on ℓ that MacKay's evidence update gives, for the weights Λ.
 
     It compares the energy of the warps with what noise alone would put into as many free waves.
@@ -29,7 +28,7 @@ def stiffness_factor(coefficients: Array, weights: Array, pull: Pull) -> float:
     free_waves = (images - 1) * dims * pull.share * float(np.sum(1 / (1 + weights)))
     energy = pull.information * float(np.vdot(weights * coefficients, coefficients))
     ratio = free_waves * (NOISE * pull.noise + TOLERATED) / max(energy, 1e-30)
-    return float(np.clip(ratio, 1 / 3, 3) ** (0.5 / POWER))
+    return float(np.clip(ratio, 1 / 3, 3) ** (1 / power))
 
 
 def volume_gradient(waves: Waves, coefficients: Array) -> Array:

@@ -62,8 +62,7 @@ class Stage:
         self.ensemble, self.pixel, self.lens, self.grid = ensemble, pixel, lens, box.grid(pixel)
         self.counts = wave_counts(box, DETAIL * pixel)
         self.waves = Waves(box, self.counts, self.grid.axes)
-        window = lens.window ** (2 / len(self.counts)) * pixel
-        self.blur = Blur(self.grid.shape, (window / self.grid.spacing).tolist())
+        self.blur = Blur(self.grid.shape, (lens.window * pixel / self.grid.spacing).tolist())
         self._poses = [pose @ box.to_point for pose in ensemble.poses]
         self._levels = thread_map(
             lambda pair: pair[0].level(pixel / SHARPNESS, pair[1]),
