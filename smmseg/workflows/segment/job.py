@@ -19,7 +19,6 @@ from smmseg.workflows.batch.resuming import is_complete
 from smmseg.workflows.paths.destination import Destination, identity
 from smmseg.workflows.paths.names import report_path
 from smmseg.workflows.paths.reports import earlier_report, recorded_outputs
-from smmseg.workflows.segment.blocks import segment_in_blocks
 from smmseg.workflows.segment.inputs import Inputs
 from smmseg.workflows.segment.outputs import fields_of
 from smmseg.workflows.segment.reporting import report_of
@@ -57,6 +56,8 @@ def run(job: Job, progress: Progress = silent, scheduler: str | None = None) -> 
     destination.check()
 
     if reader := inputs.in_blocks():
+        from smmseg.workflows.segment.blocks import segment_in_blocks
+
         with _staged(job, destination, paths) as staged, naming_the_image(job):
             found = segment_in_blocks(reader, request.order, staged, progress, scheduler)
             write_record(staged["report"], report := report_of(inputs, digest, found))
