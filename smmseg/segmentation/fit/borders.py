@@ -13,6 +13,7 @@ from smmseg.mixture import Components, Mixture, Model, Pixels, fit
 SHRINKAGE = 0.4
 FREEDOM = 30.0  # Nearly Gaussian, but a few very bright points have no say.
 ITERATIONS = 100
+ATLAS_TRUST = 0.15  # The share of the classes' spread that an atlas may overrule, beyond the noise.
 COLLAPSE = 0.4  # If EM shrinks a gap to this share, it describes one peak with two components.
 PLACES = np.linspace(0.2, 0.8, 61)  # Where a border may lie, from one mean to the other.
 
@@ -29,14 +30,7 @@ def bordered(
         floor: Shape (D,): the least variance.
         evened: Whether a noise law has allowed for the classes' spreads already.
     """
-    start = replace(first, degrees_of_freedom=np.full(len(first), FREEDOM))
-    model = Model(
-        scale_floor=floor, freedom_range=(FREEDOM, FREEDOM), shrinkage=1 if evened else SHRINKAGE
-    )
-    priors = shares[:, None].astype(np.float32) + 1e-9
-    free = fit(
-        Pixels(points), Mixture(start, priors), model, max_iterations=ITERATIONS, tolerance=3e-4
-    ).mixture
+    free = _fitted(Pixels(points), first, shares, floor, 1 if evened else SHRINKAGE)
     means = free.components.means
     distances = replace(first, means=means).gaps
     if (distances < COLLAPSE**2 * first.gaps).any():
@@ -48,6 +42,21 @@ def bordered(
         place = PLACES[np.abs(scores[near] - scores[far]).argmin()]
         handicaps[far] = handicaps[near] + (2 * place - 1) * distances[near, far]
     return replace(first, means=means, handicaps=handicaps - handicaps.min())
+
+
+def under_atlas(points: Pixels, first: Components, floor: Array) -> Components:
+    """Return the means and one scale of points with spatial priors, which then set the borders."""
+    fitted = _fitted(points, first, np.full(len(first), 1 / len(first)), floor, 1).components
+    return replace(first, means=fitted.means, scales=first.scales + ATLAS_TRUST * fitted.scales)
+
+
+def _fitted(
+    points: Pixels, first: Components, shares: Array, floor: Array, shrinkage: float
+) -> Mixture:
+    start = replace(first, degrees_of_freedom=np.full(len(first), FREEDOM))
+    model = Model(scale_floor=floor, freedom_range=(FREEDOM, FREEDOM), shrinkage=shrinkage)
+    mixture = Mixture(start, shares[:, None].astype(np.float32) + 1e-9)
+    return fit(points, mixture, model, max_iterations=ITERATIONS, tolerance=3e-4).mixture
 
 
 def _spanning_tree(distances: Array) -> list[tuple[int, int]]:

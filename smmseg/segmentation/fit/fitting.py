@@ -8,7 +8,7 @@ from smmseg.errors import InputError
 from smmseg.image import Array
 from smmseg.mixture import Blur, Mixture, Pixels, fit
 from smmseg.parallel import Progress
-from smmseg.segmentation.fit.borders import bordered
+from smmseg.segmentation.fit.borders import bordered, under_atlas
 from smmseg.segmentation.fit.mixture import FittedMixture
 from smmseg.segmentation.fit.rims import deblurred, may_have_rims
 from smmseg.segmentation.fit.start import Start
@@ -99,10 +99,15 @@ def fit_mixture(
         if trial := deblurred(sample, components, model, Blur(survey.blur)):
             blur = replace(trial.blur, widths=observed.crop.in_image_order(survey.blur))
             return replace(mixture, components=trial.fit.mixture.components, blur=blur), None
-    if start.held:
-        return mixture, None
     points = start.law.evened(survey.points) if start.law else survey.points
     floor = observed.noise.denoised_variance
+    if observed.priors is not None:
+        atlas = atlas_factors(observed.priors, settings.prior_weight)
+        return replace(
+            mixture, components=under_atlas(Pixels(points, None, atlas), components, floor)
+        ), None
+    if start.held:
+        return mixture, None
     return replace(
         mixture, components=bordered(points, components, shares, floor, bool(start.law))
     ), None

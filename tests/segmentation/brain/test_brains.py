@@ -187,3 +187,10 @@ def test_a_z_scored_scan_is_corrected_too(head):
     corrected = result.optics.corrected(scored[None], np.s_[0:48, 0:52, 0:44])[0]
     assert corrected[head == 3].std() < 0.8 * scored[head == 3].std()
     assert not corrected[head == 0].any()
+
+
+def test_vague_priors_do_not_drag_the_means_together(head):
+    priors = [ndimage.gaussian_filter((head == label).astype(float), 6) for label in (1, 2, 3)]
+    values = ndimage.gaussian_filter(scan(head).values[0] + 40 * (head == 0), 0.7)
+    result = segment(values, BRAIN, mask=head, priors=priors)
+    assert [tissue.mean[0] for tissue in result.classes] == pytest.approx(CONTRASTS["T1"], abs=8)
