@@ -9,7 +9,7 @@ from smmseg.mixture import Components, Mixture, Model, Pixels, expect, maximise
 from smmseg.registration.deform.polarity import local_signs, overall_signs
 from smmseg.registration.deform.separable import Blur
 
-SCALE_FLOOR = 0.05  # Of each contrast's variance. No image is trusted to predict another better.
+SCALE_FLOOR = 0.06  # Of each contrast's variance. No image is trusted to predict another better.
 FITTED_PIXELS = 1 << 14
 SIGN_GAIN = 0.8  # Local signs have to shrink det Σ to this share, since any signs shrink it a bit.
 SIGN_STEPS = 4  # The local signs are found anew after so many steps.

@@ -13,6 +13,8 @@ from smmseg.registration.deform.penalties import bending, stiffness_factor, volu
 from smmseg.registration.deform.stage import DETAIL, Stage
 
 MOMENTUM = 0.8
+SETTLED = 0.002  # Stop after a step that moves the textured pixels by less, in pixels,
+GATHERING_STEPS = 8  # once the momentum has had so many steps to gather.
 VOLUME_CURVATURE = 3  # A step allows for so much curvature of the volume's cost, by a strain.
 
 
@@ -44,7 +46,7 @@ def descend(
     squares = stage.waves.squared_frequencies + np.float32(box.extent.max() ** -2)
     sparse = Waves(box, stage.counts, box.grid(DETAIL * stage.pixel).axes)
     volume_weight = lens.volume * stage.pixel**2
-    for _ in range(steps):
+    for step in range(steps):
         if (pull := stage.pull(coefficients)) is None:
             break
         weights = bending(squares, stiffness, lens.power)
@@ -59,6 +61,9 @@ def descend(
         stiffness *= stiffness_factor(coefficients, weights, pull, lens.power)
         stiffness = float(np.clip(stiffness, *stiffnesses))
         advance()
+        speed = np.sqrt(np.vdot(velocity, velocity) / (len(velocity) * pull.share))
+        if step >= GATHERING_STEPS and speed < SETTLED * stage.pixel:
+            break
     return Deformation(coefficients, stiffness)
 
 

@@ -27,8 +27,7 @@ SURVEY = 40  # The images are first looked over on a grid of so many pixels acro
 MOST_STEPS, FEWEST_STEPS = 40, 14  # On one grid.
 STEP_PIXELS = 6_000_000  # Between those bounds, steps times pixels.
 CLOSEST_NODES = 1.5  # Of a stored warp, in pixels of the finest grid.
-FAR = 0.25  # With a higher `Pull.noise` on the coarsest grid, the images are far from their match.
-SEARCHING = 2.4  # The first stiffness, and the most on the coarse grids of such images, in pixels.
+FIRST_STIFFNESS = 2.4  # In pixels of the coarsest grid.
 
 
 @serial_blas()
@@ -72,13 +71,13 @@ def deform(
     fitted = _fitted(ensemble, box, stiffness, progress or (lambda *_: None))
     spacing = max(CLOSEST_NODES * _finest_pixel(box), fitted.stiffness / 2)
     origin = None if reference is None else members.index(reference)
-    found = warps(
-        [transforms[image] for image in members], fitted.coefficients, box, spacing, origin
-    )
-    return tuple((dict(enumerate(transforms)) | dict(zip(members, found, strict=True))).values())
+    starts = [transforms[image] for image in members]
+    found = iter(warps(starts, fitted.coefficients, box, spacing, origin))
+    return tuple(next(found) if image in members else own for image, own in enumerate(transforms))
 
 
 def _whole(geometry: Geometry, space: Array) -> Box:
+    """Return the box of a whole grid, given the matrix from its points to physical space."""
     to_point = geometry.index_to_point
     sizes = np.linalg.norm((space @ to_point)[:-1, :-1], axis=0)
     corner = np.full(len(sizes), -0.5)
@@ -110,18 +109,16 @@ def _survey(ensemble: Ensemble, box: Box) -> Stage:
 
 def _fitted(ensemble: Ensemble, box: Box, given: float | None, progress: Progress) -> Deformation:
     """Fit on ever finer grids, with the stiffness that is given or else that of the evidence."""
-    finest, lens = _finest_pixel(box), _lens(ensemble, box)
+    finest, lens, dims = _finest_pixel(box), _lens(ensemble, box), len(box.extent)
     halvings = max(int(np.log2(_width(box) / finest / COARSEST)), 0)
     pixels = [finest * 2**level for level in range(halvings, -1, -1)]
     sizes = np.array([prod(box.grid(pixel).shape) for pixel in pixels])
     steps = np.clip(STEP_PIXELS // sizes, FEWEST_STEPS, MOST_STEPS).tolist()
     done, total = count(1), sum(steps)
-    coarsest = Stage(ensemble, box, pixels[0], lens)
-    fitted = Deformation(coarsest.extended(), SEARCHING * pixels[0])
-    far = (pull := coarsest.pull(fitted.coefficients)) is not None and pull.noise > FAR
+    still = np.zeros((len(ensemble.poses), dims, *[1] * dims), np.float32)
+    fitted, stiffest = Deformation(still, FIRST_STIFFNESS * pixels[0]), float(box.extent.max())
     for pixel, length in zip(pixels, steps, strict=True):
-        softest = max(given or 0, lens.softest * pixel)
-        stiffest = SEARCHING * pixel if far and pixel in pixels[:-2] else float(box.extent.max())
+        softest = max(min(given or 0, stiffest), lens.softest * pixel)
         bounds = softest, softest if given else max(softest, stiffest)
         stage = Stage(ensemble, box, pixel, lens)
         fitted = descend(stage, fitted, length, bounds, lambda: progress(next(done), total))
@@ -135,6 +132,7 @@ def _width(box: Box) -> float:
 
 
 def _finest_pixel(box: Box) -> float:
+    """Return the size of the reference's pixels, or more if there would be too many."""
     pixel = max(box.finest.min(), box.extent.max() / LONGEST_AXIS)
     while prod(box.grid(pixel).shape) > MOST_PIXELS:
         pixel *= 1.02

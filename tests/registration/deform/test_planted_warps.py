@@ -99,10 +99,11 @@ def test_the_stiffness_setting_bounds_the_detail_in_pixels_or_millimetres():
     images, moves = bent(2)
     soft, stiff = (fitted(images, stiffness=size)[1] for size in (10, 100))
     assert gap(soft, moves[1], images[0]) < 0.15 < 1 < gap(stiff, moves[1], images[0])
-    for unit, size in ("mm", 50), (None, 100):
-        geometry = replace(images[0].geometry, spacing=(0.5, 0.5), unit=unit)
-        halved = [replace(image, geometry=geometry) for image in images]
-        assert gap(fitted(halved, stiffness=size)[1], stiff, images[0]) < 0.01
+    for unit, size in (None, 100), ("mm", 0.01):
+        geometry = replace(images[0].geometry, spacing=(1e-4, 1e-4), unit=unit)
+        minute = [replace(image, geometry=geometry) for image in images]
+        assert gap(fitted(minute, stiffness=size)[1], stiff, images[0]) < 0.01
+    assert gap(fitted(minute, stiffness=1e6)[1], moves[1], images[0]) > 1
 
 
 def test_edges_may_be_reversed_in_one_part_of_the_image_only():

@@ -7,6 +7,7 @@ from smmseg.registration.deform.basis import Box, Waves
 from smmseg.registration.deform.contrast import Contrast
 from smmseg.registration.deform.lattice import LEAST_VOLUME, unfolded
 from smmseg.registration.deform.penalties import volume_gradient
+from smmseg.registration.deform.polarity import local_signs
 from smmseg.registration.deform.separable import Blur
 from smmseg.transforms.fields import least_determinants
 
@@ -79,3 +80,13 @@ def test_folds_are_smoothed_away_and_the_rest_is_kept(dims):
     mended = unfolded(field.copy())
     assert least_determinants(mended).min() >= LEAST_VOLUME
     np.testing.assert_allclose(mended[:, 14:], field[:, 14:], atol=1e-3)
+
+
+def test_a_band_that_is_a_difference_of_two_others_gets_no_local_signs():
+    noise = np.random.default_rng(0).normal(size=(2, 60, 60))
+    first, second = 5 * ndimage.gaussian_filter(noise, (0, 1.5, 1.5))
+    bands = np.array([first, second, (first - second) / np.sqrt(2)], "f4")
+    valid, blur = np.ones(bands.shape, bool), Blur((60, 60), (1.5, 1.5))
+    assert np.ptp(local_signs(bands, blur)[2]) == 2
+    free, fixed = (Agreement(each).errors(bands, valid, valid[0]) for each in (blur, None))
+    np.testing.assert_array_equal(free.slopes, fixed.slopes)
