@@ -37,12 +37,20 @@ def link_by_search(
 ) -> None:
     """Join what can be joined. Proposers take turns on a pair until its best link is certain.
 
-    A link that is only accepted waits until every proposer has had its turn. After the first
-    proposer, only the first two rounds of pairs get one.
+    A link that is only accepted waits until every turn has been tried, but not every zoom. After
+    the first proposer, only the first two rounds of pairs get one.
     """
     dims = next(iter(pyramids.values())).dims
     candidates: dict[Pair, Candidates] = {}
+
+    def offer_the_rest() -> None:
+        links = (each.best for each in candidates.values())
+        for link in sorted(links, key=lambda link: link.agreement, reverse=True):
+            forest.offer(link)
+
     for turn, proposer in enumerate(PROPOSERS[dims]):
+        if proposer.zooms:
+            offer_the_rest()
         search = proposer.search(model, dims)
         if search is None:
             continue
@@ -57,10 +65,7 @@ def link_by_search(
                     new = Candidates(pair, [pyramids[image] for image in pair], model)
                     if candidates.setdefault(pair, new).settled_by(peak, search, proposer):
                         forest.offer(candidates[pair].best)
-    for link in sorted(
-        (each.best for each in candidates.values()), key=lambda k: k.agreement, reverse=True
-    ):
-        forest.offer(link)
+    offer_the_rest()
 
 
 def link_in_place(forest: Forest, pyramids: Mapping[int, Pyramid]) -> None:

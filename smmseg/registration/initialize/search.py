@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import product
-from math import prod
+from math import ceil, prod
 
 import numpy as np
 
@@ -75,16 +75,19 @@ class Search:
             pixel, canvas = self._canvas(pair, zoom)
             fixed = self._spectrum(first, np.eye(first.dims).tobytes(), pixel, canvas)
             fixed, half = fixed.conj() * _high_pass(canvas), np.array(canvas) // 2
-            for linear in trials[zooms == zoom]:
-                cross = (fixed * self._spectrum(second, linear.tobytes(), pixel, canvas)).sum(
-                    axis=0
-                )
-                scores = np.fft.irfftn(cross, canvas, range(first.dims)) * prod(canvas) ** 0.5
-                best = np.unravel_index(scores.argmax(), canvas)
-                shift = ((best + half) % canvas - half) * pixel - first.centre
-                height = float(scores[best])
-                alone = np.count_nonzero(scores > RIVAL * height) <= 3**first.dims
-                peaks.append(Peak(affine(linear, second.centre + linear @ shift), height, alone))
+            linears, size = trials[zooms == zoom], ceil(LARGEST_CANVAS / prod(canvas) / 4)
+            for batch in np.split(linears, range(size, len(linears), size)):
+                cross = [
+                    (fixed * self._spectrum(second, each.tobytes(), pixel, canvas)).sum(axis=0)
+                    for each in batch
+                ]
+                scores = np.fft.irfftn(cross, canvas, range(-first.dims, 0)).reshape(len(batch), -1)
+                heights = scores.max(axis=1)
+                alone = np.count_nonzero(scores > RIVAL * heights[:, None], axis=1) <= 3**first.dims
+                best = np.transpose(np.unravel_index(scores.argmax(axis=1), canvas))
+                shifts = ((best + half) % canvas - half) * pixel - first.centre
+                poses = map(affine, batch, second.centre + np.vecdot(batch, shifts[:, None]))
+                peaks += map(Peak, poses, (heights * prod(canvas) ** 0.5).tolist(), alone.tolist())
         return peaks
 
     def _canvas(self, pair: Sequence[Pyramid], zoom: float) -> tuple[float, tuple[int, ...]]:

@@ -22,7 +22,7 @@ from smmseg.settings.registration import MotionModel
 
 BUDGET = {2: 180_000, 3: 450_000}  # Points times images, and up to half as many more if large.
 STEPS, UNPREPARED_STEPS = 8, 60
-TOLERANCE = 0.01  # In pixels at full resolution. Coarser levels have three times as much.
+TOLERANCE = 0.03  # The last step, in pixels. It is taken, so far less than that is left.
 CLEARLY_WORSE = 1.4  # A ratio of standard errors.
 PRECISE = 0.004  # A standard error, in pixels, that more points need not lower.
 FINE_SPACING = {2: 1.15, 3: 1.4}  # At full resolution. Fine texture is less biased than wide edges.
@@ -33,13 +33,14 @@ def efforts(
 ) -> dict[float, Effort]:
     """Return the effort at each pixel size, down to that of the least detailed image."""
     dims, samples = pyramids[0].dims, _samples(pyramids, settings)
-    steps = STEPS if has_patches(settings) and settings.search else UNPREPARED_STEPS
+    prepared = has_patches(settings) and settings.search
+    steps, tolerance = (STEPS, TOLERANCE) if prepared else (UNPREPARED_STEPS, TOLERANCE / 3)
     finest = finest_pixel(pyramids, poses)
     coarsest = pixel_for(pyramids, poses, (MIDDLE if settings.search else COARSEST)[dims])
     coarser = [finest * 2**level for level in range(round(log2(coarsest / finest)), 0, -1)]
     rough, fine = (
-        Effort(samples // 4, steps, 3 * TOLERANCE),
-        Effort(samples, steps, TOLERANCE, FINE_SPACING[dims]),
+        Effort(samples // 4, steps, 3 * tolerance),
+        Effort(samples, steps, tolerance, FINE_SPACING[dims]),
     )
     return dict.fromkeys(coarser, rough) | {finest: fine}
 
@@ -72,7 +73,7 @@ def finish(
         and settings.samples == "auto"
         and found.standard_error > PRECISE * finest
     ):
-        effort = Effort(3 * effort.samples, STEPS, TOLERANCE, spread=0.5)
+        effort = Effort(3 * effort.samples, STEPS, TOLERANCE / 3, spread=0.5)
     elif found.information.motion.model == model:
         return found.poses
     view = View(pyramids, found.poses, found.information.pixel)

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain
 
 from smmseg.image import Array
+from smmseg.parallel import thread_map
 from smmseg.registration.initialize.forest import Forest, Link, Pair
 from smmseg.registration.pyramid.levels import Pyramid
 from smmseg.registration.quality.agreement import CREDIBLE, Agreement, agreement
@@ -38,21 +40,29 @@ def compare(
     Small misfits add up along a chain. So an image that matches the reference has its misfit
     measured there, and no other partner can vouch for it.
     """
+
+    @cache
+    def measured(pair: Pair) -> tuple[Link, Misfit | None]:
+        images, pose = [pyramids[image] for image in pair], relative(poses[pair[1]], poses[pair[0]])
+        link, unit = Link(pair, pose, agreement(images, pose)), images[0].zoom(poses[pair[0]])
+        return link, local_misfit(images, pose, unit) if link.agreement.holds else None
+
+    star = [(reference, image) for image in poses if image != reference and reference in poses]
+    thread_map(measured, star)
     forest, misfits, settled = Forest(sizes), dict[int, Misfit](), set[int]()
-    for pair in chain(((reference, image) for image in poses), pairs):
+    for pair in chain(star, pairs):
         if any(image not in poses or image in settled for image in pair) or not forest.apart(pair):
             continue
-        images, pose = [pyramids[image] for image in pair], relative(poses[pair[1]], poses[pair[0]])
-        link = Link(pair, pose, agreement(images, pose))
+        link, misfit = measured(pair)
         forest.note(link)
-        if link.agreement.holds:
-            misfit = local_misfit(images, pose, images[0].zoom(poses[pair[0]]))
-            for image in set(pair) - {reference}:
-                misfits[image] = min(misfits.get(image, misfit), misfit)
-            if not misfit.large:
-                forest.join(link)
-            elif reference in pair:
-                settled |= set(pair) - {reference}
+        if misfit is None:
+            continue
+        for image in set(pair) - {reference}:
+            misfits[image] = min(misfits.get(image, misfit), misfit)
+        if not misfit.large:
+            forest.join(link)
+        elif reference in pair:
+            settled |= set(pair) - {reference}
     return Findings(forest, misfits)
 
 
