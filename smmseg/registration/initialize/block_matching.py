@@ -47,6 +47,7 @@ class BlockMatches:
         thumbnail_size: int,
         edge_floor: float = 1.0,
         side: int | None = None,
+        reach: int | None = None,
     ) -> Self:
         """Correlate the orientations of edges.
 
@@ -56,9 +57,10 @@ class BlockMatches:
             thumbnail_size: The resolution, in pixels across the smaller image.
             edge_floor: As for `normals`.
             side: The points along each axis of a block. By default there are `BLOCKS`.
+            reach: The largest shift, in steps. By default `REACH`.
         """
         view, dims = View.of_pair(pair, pose, thumbnail_size), pair[0].dims
-        lattice, reach = view.lattice(thumbnail_size**dims), REACH[dims]
+        lattice, reach = view.lattice(thumbnail_size**dims), reach or REACH[dims]
         counts = [max(n // side, 1) if side else min(BLOCKS[dims], n) for n in lattice.shape]
         rows = lattice.shape[0] // counts[0]
         lattice = lattice.resized((counts[0] * rows, *lattice.shape[1:]))

@@ -38,14 +38,14 @@ class Candidates:
     def settled_by(self, peak: Peak, search: Search, proposer: Proposer) -> bool:
         """Follow a peak and its rivals, and return whether the search of this pair can stop."""
         images, model = self._images, self._model
+        before = self.best if self._links else None
         self._add(pose := proposer.follow(images, peak.pose, model))
         rivals = [] if model == "translation" else search.rivals(images, peak)
         for rival in rivals:
-            if fits_better(
-                images, other := proposer.follow(images, rival.pose, model), pose, self._size
-            ):
+            other = proposer.follow(images, rival.pose, model)
+            if fits_better(images, other, pose, self._size):
                 self._add(other)
-        certain = self._is_certain(symmetric=bool(rivals))
+        certain = self.best is not before and self._is_certain(symmetric=bool(rivals))
         if not self._tried_in_place and not (certain and peak.alone):
             self._tried_in_place, before = True, self.best
             self._add(BlockMatches.of(images, np.eye(len(pose)), self._size).consensus(model))

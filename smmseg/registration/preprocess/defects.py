@@ -1,6 +1,6 @@
 """Find what is in the images but not in the scene, and would hold a fit still."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -26,8 +26,7 @@ def without_defects(images: Sequence[Image]) -> list[Image]:
     surveyed = [images[image] for image in spread]
     levels = {level for found in thread_map(_salt_and_pepper, surveyed) for level in found}
     spikes = dict(zip(surveyed, thread_map(_spikes, surveyed), strict=True))
-    hot = _hot_pixels(spikes)
-    strays = _are_strays([np.setdiff1d(each, hot, assume_unique=True) for each in spikes.values()])
+    hot, strays = _sorted_spikes([*spikes.values()])
 
     def cleaned(image: Image, overlay: Array | None) -> Image:
         bad = hot[hot < image.values.size]
@@ -77,25 +76,29 @@ def _impulses(values: Array, levels: set[float]) -> Array | None:
     return np.asarray(hit & (crowds < 0.6 * 3**values.ndim))
 
 
-def _hot_pixels(spikes: Mapping[Image, Array]) -> Array:
-    """Return the flat positions at which most of some images, and at least two, have a spike."""
-    positions, counts = np.unique_counts(np.concatenate([*spikes.values()]))
-    return positions[counts > max(len(spikes) / 2, 1)]
+def _sorted_spikes(spikes: Sequence[Array]) -> tuple[Array, bool]:
+    """Return the hot pixels among some images' spikes, and whether there are cosmic rays too.
 
-
-def _are_strays(spikes: Sequence[Array]) -> bool:
-    """Return whether there are spikes, such as cosmic rays, and they are no stars.
-
-    Stars move together: far more pairs from two images than by chance are the same shift apart.
+    Hot pixels are in most images, and at least two. Stars are not defects: they move together,
+    though perhaps so seldom that most images have them in one place.
     """
-    for first, second in pairwise(spikes):
-        first, second = first[:300], second[:300]
-        if first.size and second.size:
-            votes = np.unique_counts(np.subtract.outer(first, second)).counts
-            chance = first.size * second.size / (max(np.ptp(first), np.ptp(second)) + 1)
-            if votes.max() > 4 + chance + 6 * chance**0.5:
-                return False
-    return any(found.size for found in spikes)
+    positions, counts = np.unique_counts(np.concatenate(spikes))
+    hot = positions[counts > max(len(spikes) / 2, 1)]
+    moving = [np.setdiff1d(each, hot, assume_unique=True) for each in spikes]
+    if any(_move_together(hot, each) for each in moving):
+        return positions[counts == len(spikes)], False
+    stars = any(_move_together(*pair) for pair in pairwise(moving))
+    return hot, not stars and any(each.size for each in moving)
+
+
+def _move_together(first: Array, second: Array) -> bool:
+    """Return whether far more pairs of flat positions than by chance are the same shift apart."""
+    first, second = first[:300], second[:300]
+    if not first.size or not second.size:
+        return False
+    votes = np.unique_counts(np.subtract.outer(first, second)).counts
+    chance = first.size * second.size / (max(np.ptp(first), np.ptp(second)) + 1)
+    return bool(votes.max() > 4 + chance + 6 * chance**0.5)
 
 
 def _spikes(image: Image) -> Array:

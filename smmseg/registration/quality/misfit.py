@@ -12,6 +12,7 @@ from smmseg.registration.pyramid.views import MIDDLE, finest_pixel, pixel_for
 
 LARGEST_MISFIT = 3.0  # In pixels: the paper's limit for a failure.
 BLOCK_SIDE = {2: 9, 3: 6}  # Smaller blocks share their chance matches. Larger ones blur a bend.
+REACH = {2: 4, 3: 3}  # In steps, which are pixels in a small image. It must reach the limit.
 LEEWAY = 1.5  # Standard errors taken off what neighbours share, and the factor that it then gets.
 
 
@@ -33,13 +34,13 @@ def local_misfit(pair: Sequence[Pyramid], pose: Array, unit: float = 1.0) -> Mis
 
     Thumbnails see far, and larger ones follow until a step is as short as what is to be measured.
     """
-    poses, found = np.array([np.eye(len(pose)), pose]), 0.0
-    pixel, size = finest_pixel(pair, poses), MIDDLE[pair[0].dims]
+    poses, dims, found = np.array([np.eye(len(pose)), pose]), pair[0].dims, 0.0
+    pixel, size = finest_pixel(pair, poses), MIDDLE[dims]
     while True:
-        found = max(
-            found, _distance(BlockMatches.of(pair, pose, size, side=BLOCK_SIDE[pair[0].dims]))
-        )
-        if pixel_for(pair, poses, size) < 2 * max(LARGEST_MISFIT * pixel, found) or size >= 512:
+        matches = BlockMatches.of(pair, pose, size, side=BLOCK_SIDE[dims], reach=REACH[dims])
+        found = max(found, _distance(matches))
+        enough = (dims - 1) * max(LARGEST_MISFIT * pixel, found)  # Finer volumes cost too much.
+        if pixel_for(pair, poses, size) < enough or size >= 512:
             return Misfit(found / unit, pixel / unit)
         size *= 2
 
@@ -57,7 +58,7 @@ def _distance(matches: BlockMatches) -> float:
 
 
 def confirmed_distance(moves: Array, weights: Array) -> Array:
-    """Return the root mean square move of some blocks, as far as their neighbours bear it out.
+    """Return the mean move of some blocks, as far as their neighbours bear it out.
 
     Neighbours share a true misfit, and not their noise or their chance matches.
 
@@ -76,5 +77,6 @@ def confirmed_distance(moves: Array, weights: Array) -> Array:
     terms, axes = neighbours(moves * weights), tuple(range(1, moves.ndim))
     sure = (terms.sum(axis=1) - LEEWAY * np.linalg.norm(terms, axis=1)).clip(0)
     shared = sure / (neighbours(weights).sum(axis=1) + 1e-300)
-    whole = (weights * moves**2).sum(axis=axes) / weights.sum(axis=axes)
-    return np.asarray(np.minimum(np.sqrt(whole), LEEWAY * np.sqrt(shared)))
+    lengths = np.linalg.norm(moves, axis=1, keepdims=True)
+    mean = (weights * lengths).sum(axis=axes) / weights.sum(axis=axes)
+    return np.asarray(np.minimum(mean, LEEWAY * np.sqrt(shared)))

@@ -93,19 +93,16 @@ class Stacker:
         if not fits or grids[0].values.size < FEWEST_PATCHES * SIDE**host.dims:
             return None
         poses = np.tile(np.eye(host.dims + 1), (len(run), 1, 1))
-        pyramids = [self.pyramids[frame] for frame in run]
-        frames = Frames(pyramids, grids[0], poses, np.array([each.scale for each in pyramids]))
+        frames = Frames([self.pyramids[frame] for frame in run], grids[0], poses)
         poses[:, :-1, -1] = whole_shifts(frames.contrast()) @ grids[0].to_space[:-1, :-1].T
         frames.move(np.flatnonzero(poses[:, :-1, -1].any(axis=1)), poses)
-        frames.even_out()
         step, _, poses = self._fitted(frames)
         scores, kept = _matching(frames)
         if kept.sum() < max(self.fewest, len(run) / 2):
             return None
         members, misfits, poses = run[kept].tolist(), step.misfits(poses)[kept], poses[kept]
-        scales = frames.scales[kept]
         for grid in grids[1:]:
-            frames = Frames([self.pyramids[frame] for frame in members], grid, poses, scales)
+            frames = Frames([self.pyramids[frame] for frame in members], grid, poses)
             step, model, poses = self._fitted(frames)
             misfits = np.maximum(misfits, step.misfits(poses))
         return Stack(members, poses, scores[kept], misfits, model, step.mean, frames.grid)

@@ -104,7 +104,7 @@ class Step:
         return np.asarray(np.linalg.norm(np.vecdot(self.information.axes, steps[:, None]), axis=1))
 
     def misfits(self, poses: Array) -> Array:
-        """Return the root mean square shift of each frame's blocks at poses near its own."""
+        """Return the mean shift of each frame's blocks at poses near its own."""
         departures = self.information.motion.steps(np.linalg.solve(self.poses, poses))
         dims = self.mean.ndim
         pulls = (self._gradients + np.vecdot(self._curvatures, departures[:, None]))[..., :dims]

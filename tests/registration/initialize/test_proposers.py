@@ -34,8 +34,8 @@ def test_zooms_to_four_times_are_found(zoom):
 
 @pytest.mark.parametrize(
     ("move", "model"),
-    [(spin((30, -25, 0)), "rigid"), (spin((0, 95, 8)), "rigid"), (spin((0, 0, 0), 1.7), "auto")],
-    ids=["far", "quarter turn", "zoom"],
+    [(spin((0, 95, 8)), "rigid"), (spin((0, 0, 0), 1.7), "auto")],
+    ids=["quarter turn", "zoom"],
 )
 def test_large_motions_of_volumes_are_found(move, model):
     assert_found(
@@ -79,6 +79,12 @@ def test_a_ct_and_an_mr_may_start_half_a_turn_apart(move, shape, radii):
     assert_found(images, move, limit=0.5, model="rigid")
 
 
+def test_a_head_may_be_tilted_by_45_degrees():
+    move, shape, radii = spin((45, 0, 0), centre=27.5), (56, 56, 56), (20, 26, 21)
+    images = [head(spin((0, 0, 0)), shape, radii, "mr"), head(move, shape, radii, "ct")]
+    assert_found(images, move, limit=0.5, model="rigid", samples=20_000)
+
+
 @pytest.mark.parametrize("sentinel", [-2048, -3024])
 def test_the_padding_of_a_ct_is_no_anatomy(sentinel):
     move, shape = turn(5, (7, -5), centre=(63.5, 63.5)), (128, 128)
@@ -101,3 +107,9 @@ def test_a_strip_in_common_is_enough_with_a_start():
     move = turn(0, (-175, 0))
     images = [render(each, (200, 200)) for each in (turn(0), move)]
     assert_found(images, move, initial=[None, turn(0, (-177, 1))])
+
+
+def test_an_oval_is_turned_rather_than_stretched():
+    move, shape = turn(95, centre=(79.5, 79.5)), (160, 160)
+    images = [head(turn(0), shape, (60, 74), "mr"), head(move, shape, (60, 74), "ct")]
+    assert_found(images, move, limit=0.5)

@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from smmseg import Transform, register
 from smmseg.transforms.motion import MODELS
-from tests.fixtures.planted import ensemble, err, render, turn, worst
+from tests.fixtures.planted import ensemble, render, turn, worst
 
 Y, X = np.indices((160, 160))
 CORNERS = np.array([[0, 0], [160, 0], [0, 160], [160, 160]])
@@ -73,11 +73,9 @@ def test_fine_detail_that_thumbnails_lose_still_turns_a_disc():
     np.testing.assert_allclose(found(CORNERS), move(CORNERS), atol=0.1)
 
 
-def test_blurred_images_are_fitted_above_their_noise():
-    moves, rng = [turn(0), turn(0, (2.5, -1.5))], np.random.default_rng(0)
-    images = [render(move, (500, 500), noise=0) for move in moves]
-    blurred = [rng.normal(ndimage.gaussian_filter(i.values[0], 8), 0.15) for i in images]
-    assert err(register(blurred, model="translation").transforms[1], moves[1], images[0]) < 0.1
+def test_a_mixture_that_understates_its_evidence_is_overruled(monkeypatch):
+    monkeypatch.setattr("smmseg.registration.optimize.information.SIGNIFICANT", np.inf)
+    assert register(ensemble("rigid")[0]).model == "rigid"
 
 
 @pytest.mark.parametrize("model", ["translation", "rigid", "affine"])

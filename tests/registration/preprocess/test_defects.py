@@ -7,9 +7,10 @@ from smmseg import register
 from tests.fixtures.planted import ensemble, worst
 
 
+@pytest.mark.parametrize("last", [(-3, 2), (2, 1)])
 @pytest.mark.parametrize("hot_pixels", [0, 200])
-def test_stars_of_one_pixel_are_the_scene(hot_pixels):
-    rng, shifts = np.random.default_rng(0), [(0, 0), (2, 1), (-3, 2)]
+def test_stars_of_one_pixel_are_the_scene(hot_pixels, last):
+    rng, shifts = np.random.default_rng(0), [(0, 0), (2, 1), last]
     sky, hot = np.zeros((2, 200, 200))
     for spikes, count in (sky, 80), (hot, hot_pixels):
         spikes[tuple(rng.integers(5, 195, (2, count)))] = rng.uniform(200, 1000, count)

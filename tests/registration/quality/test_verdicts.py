@@ -157,6 +157,14 @@ def test_a_bend_is_not_passed_off(size):
     assert "`model=deformable`" in verdict.reason
 
 
+def test_a_small_bent_volume_is_flagged():
+    volume, points = render(Transform.identity(3), (48, 48, 48)).values[0], np.indices((48,) * 3)
+    copy = ndimage.map_coordinates(
+        volume, points + 3 * np.sin(np.roll(points, 1, axis=0) / 8), mode="mirror"
+    )
+    assert "or more off" in register([volume, copy], model="translation").verdicts[1].reason
+
+
 def test_a_warp_is_judged_by_what_it_leaves():
     result = register([*bent(4, (160, 160))[0], STRANGERS["noise"][0]], model="deformable")
     assert flags(result) == [True, True, False]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from sample_data import scenes
 from smmseg.registration import register
 from smmseg.registration.series import stacks
 from smmseg.transforms.spline import shifted_spline, spline
@@ -105,6 +106,15 @@ def test_fading_frames_with_holes_register():
     for frame, (row, column) in zip(frames, rng.integers(0, 70, (12, 2)), strict=True):
         frame[row : row + 20, column : column + 20] = np.nan
     assert scatter(register(frames), moves) < 0.02
+
+
+def test_bands_that_change_by_degrees_are_not_held_to_one_mean():
+    rng = np.random.default_rng(0)
+    first, last = scenes.terrain(rng, (130, 130), bands=2)
+    bands = [first * np.cos(mix) + last * np.sin(mix) for mix in np.linspace(0, 1.8, 12)]
+    images, truths = scenes.displaced(rng, bands, scenes.Motion("translation", 0, 3), (10, 10))
+    found = [each.matrix for each in register(images, model="translation").transforms]
+    assert np.linalg.norm(np.subtract(found, truths), axis=(1, 2)).mean() < 0.025
 
 
 def test_a_drifting_grid_does_not_slip_in_a_series():
