@@ -55,6 +55,10 @@ class Ensemble:
             best.poses, self._spaces, self.reference, best.model if in_middle else None
         )
         verdicts = [self._blank(image, pyramids) or best.verdicts[image] for image in range(count)]
+        if self.reference in pyramids and best.poses and self.reference not in best.poses:
+            own = verdicts[self.reference]
+            reason = f"{own.reason}; the others are aligned only with each other"
+            verdicts[self.reference] = replace(own, reason=reason)
         reference = None if in_middle else self.reference
         result = Registration(tuple(found), tuple(verdicts), reference, self.settings, best.model)
         return self._warped(result, best) if self.settings.model == "deformable" else result
@@ -113,7 +117,8 @@ class Ensemble:
             plan.model,
             narrow=settings.model == "auto",
             fewest=settings.group_size + 1 if plan.series else 3,
-            hub=self.reference if self.masked else None,
+            reference=self.reference,
+            masked=self.masked,
         )
         stacks = stacker.stacks() if has_patches(settings) else []
         if stacks or plan.series:

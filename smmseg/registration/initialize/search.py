@@ -69,7 +69,7 @@ class Search:
 
     def _peaks(self, pair: Sequence[Pyramid], trials: Array) -> list[Peak]:
         """Return each trial's peak."""
-        (first, second), peaks = pair, []
+        (first, second), peaks = pair, list[Peak]()
         zooms = (np.abs(np.linalg.det(trials)) ** (1 / first.dims)).round(6)
         for zoom in dict.fromkeys(zooms.tolist()):
             pixel, canvas = self._canvas(pair, zoom)

@@ -37,15 +37,17 @@ def compare(
 ) -> Findings:
     """Compare each image with the reference, and then, in order, the pairs that are still apart.
 
-    Small misfits add up along a chain. So an image that matches the reference has its misfit
-    measured there, and no other partner can vouch for it.
+    Small misfits add up along a chain. So no other partner can vouch for an image that has a
+    large one against the reference.
     """
 
     @cache
-    def measured(pair: Pair) -> tuple[Link, Misfit | None]:
+    def measured(pair: Pair) -> tuple[Link, Misfit]:
         images, pose = [pyramids[image] for image in pair], relative(poses[pair[1]], poses[pair[0]])
         link, unit = Link(pair, pose, agreement(images, pose)), images[0].zoom(poses[pair[0]])
-        return link, local_misfit(images, pose, unit) if link.agreement.holds else None
+        # A large misfit can be the very reason why an image does not match the reference.
+        telling = link.agreement.holds or (reference in pair and link.agreement.overlap > 0.5)
+        return link, local_misfit(images, pose, unit) if telling else Misfit()
 
     star = [(reference, image) for image in poses if image != reference and reference in poses]
     thread_map(measured, star)
@@ -55,14 +57,15 @@ def compare(
             continue
         link, misfit = measured(pair)
         forest.note(link)
-        if misfit is None:
+        if misfit.large and reference in pair:
+            settled |= set(pair) - {reference}
+        elif not link.agreement.holds:
             continue
         for image in set(pair) - {reference}:
-            misfits[image] = min(misfits.get(image, misfit), misfit)
+            if image not in misfits or misfits[image].large:
+                misfits[image] = misfit
         if not misfit.large:
             forest.join(link)
-        elif reference in pair:
-            settled |= set(pair) - {reference}
     return Findings(forest, misfits)
 
 

@@ -59,21 +59,23 @@ class Stacker:
         model: The freest motion allowed.
         narrow: Whether to take a narrower one that is as good.
         fewest: The fewest frames of a stack.
-        hub: The image with a mask, if one has. Frames are then compared within it.
+        reference: The position of the image from which misfits are measured.
+        masked: Whether it has a mask. Frames are then compared within that.
     """
 
     pyramids: Mapping[int, Pyramid]
     model: MotionModel
     narrow: bool
     fewest: int
-    hub: int | None
+    reference: int
+    masked: bool
 
     def stacks(self) -> list[Stack]:
         """Return the stacks. A mask counts for them only if it lies on one of their frames."""
-        if self.hub is not None and self.hub not in self.pyramids:
+        if self.masked and self.reference not in self.pyramids:
             return []
         found = self._among(list(self.pyramids))
-        return found if self.hub is None or any(self.hub in each.members for each in found) else []
+        return found if not self.masked or any(self.reference in s.members for s in found) else []
 
     def _among(self, run: Sequence[int]) -> list[Stack]:
         """Return the stacks of some frames. A run that drifts or changes too much is halved."""
@@ -87,7 +89,7 @@ class Stacker:
 
     def _stack(self, run: Array) -> Stack | None:
         """Return the stack of a run's frames that match its mean, if most of them do."""
-        host = self.pyramids[run[len(run) // 2] if self.hub is None else self.hub]
+        host = self.pyramids[self.reference if self.masked else run[len(run) // 2]]
         grids = _grids(host)
         fits = len(run) * grids[-1].values.size <= STACK_VALUES
         if not fits or grids[0].values.size < FEWEST_PATCHES * SIDE**host.dims:
@@ -100,11 +102,12 @@ class Stacker:
         scores, kept = _matching(frames)
         if kept.sum() < max(self.fewest, len(run) / 2):
             return None
-        members, misfits, poses = run[kept].tolist(), step.misfits(poses)[kept], poses[kept]
+        misfits = step.misfits(poses, kept & (run == self.reference))[kept]
+        members, poses = run[kept].tolist(), poses[kept]
         for grid in grids[1:]:
             frames = Frames([self.pyramids[frame] for frame in members], grid, poses)
             step, model, poses = self._fitted(frames)
-            misfits = np.maximum(misfits, step.misfits(poses))
+            misfits = np.maximum(misfits, step.misfits(poses, run[kept] == self.reference))
         return Stack(members, poses, scores[kept], misfits, model, step.mean, frames.grid)
 
     def _fitted(self, frames: Frames) -> tuple[Step, MotionModel, Array]:

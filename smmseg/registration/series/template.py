@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from smmseg.image import Array
+from smmseg.image import Array, Mask
 from smmseg.parallel import thread_map
 from smmseg.registration.initialize.search import squared_frequencies
 from smmseg.registration.optimize.information import Information, principal_motions
@@ -103,13 +103,17 @@ class Step:
         steps = self.information.motion.steps(np.linalg.solve(poses, others))
         return np.asarray(np.linalg.norm(np.vecdot(self.information.axes, steps[:, None]), axis=1))
 
-    def misfits(self, poses: Array) -> Array:
-        """Return the mean shift of each frame's blocks at poses near its own."""
+    def misfits(self, poses: Array, origin: Mask) -> Array:
+        """Return the mean shift of each frame's blocks, at poses near its own.
+
+        The shifts are measured from those of the frame marked in `origin`, or else from the mean.
+        """
         departures = self.information.motion.steps(np.linalg.solve(self.poses, poses))
         dims = self.mean.ndim
         pulls = (self._gradients + np.vecdot(self._curvatures, departures[:, None]))[..., :dims]
         firmness = self._curvatures[..., :dims, :dims].trace(axis1=-2, axis2=-1).clip(0) / dims
         moves = pulls / np.where(firmness > 0, firmness, np.inf)[..., None]
+        moves -= moves[:, origin].sum(axis=1, keepdims=True)
         blocks = (BLOCKS[dims],) * dims
         moves = moves.transpose(1, 2, 0).reshape(-1, dims, *blocks)
         return confirmed_distance(moves, firmness.T.reshape(-1, *blocks))

@@ -43,6 +43,7 @@ def test_a_bad_reference_is_blamed_and_the_rest_align(kind):
     images, moves = ensemble()
     result = register([STRANGERS[kind][0], *images])
     assert flags(result) == [False, True, True, True]
+    assert ("only with each other" in result.verdicts[0].reason) == (kind == "unrelated")
     assert worst(result, [STILL, *moves], images[0]) < 0.05
 
 
@@ -157,12 +158,12 @@ def test_a_bend_is_not_passed_off(size):
     assert "`model=deformable`" in verdict.reason
 
 
-def test_a_small_bent_volume_is_flagged():
+def test_the_misfit_of_a_small_volume_can_reach_the_limit():
     volume, points = render(Transform.identity(3), (48, 48, 48)).values[0], np.indices((48,) * 3)
     copy = ndimage.map_coordinates(
         volume, points + 3 * np.sin(np.roll(points, 1, axis=0) / 8), mode="mirror"
     )
-    assert "or more off" in register([volume, copy], model="translation").verdicts[1].reason
+    assert 2.7 < register([volume, copy], model="translation").verdicts[1].misfit < 3.7
 
 
 def test_a_warp_is_judged_by_what_it_leaves():

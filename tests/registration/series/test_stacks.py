@@ -142,6 +142,14 @@ def test_one_bent_frame_is_flagged(size):
     assert flags(register(frames, model="rigid")) == [frame != 4 for frame in range(10)]
 
 
+def test_misfits_are_measured_from_the_reference_and_not_the_mean():
+    moves = [turn(0, zoom=1.002**frame, centre=(80, 80)) for frame in range(12)]
+    frames = [render(move, (160, 160), noise=0.5) for move in moves]
+    verdicts = register(frames, model="translation").verdicts
+    assert verdicts[0].misfit == 0
+    assert verdicts[-1].misfit == pytest.approx(err(STILL, moves[-1], frames[0]), abs=0.3)
+
+
 def test_a_series_too_long_to_hold_goes_in_parts(monkeypatch):
     moves, sizes, build = jitter(20), [], stacks.Frames
     monkeypatch.setattr(stacks, "STACK_VALUES", 10 * 96 * 96)
