@@ -9,7 +9,6 @@ from benchmarks.experiments.methods import segmenters
 from benchmarks.tables import markdown
 from smmseg import (
     Image,
-    RegisterSettings,
     SegmentSettings,
     atlas_priors,
     evaluate,
@@ -19,6 +18,7 @@ from smmseg import (
     resample,
     segment,
 )
+from smmseg.image import Array
 from smmseg.report.overlay import overlay
 
 
@@ -46,15 +46,28 @@ def tissues(folder: Path) -> str | None:
         return None
     scans, truths = [io.read_image(s) for s, _ in pairs], [io.read_labels(t) for _, t in pairs]
     brain, dice = load_config("brain").segment, {}
+    moves = {
+        m: register(scans, model=m, reference="mean").transforms for m in ("affine", "deformable")
+    }
+
+    def atlas(model: str, subject: int) -> Array:
+        back, grid = moves[model][subject].inverse(), scans[subject].geometry
+        others = set(range(len(scans))) - {subject}
+        return atlas_priors(
+            [resample(truths[o], moves[model][o] @ back, grid, labels=True) for o in others]
+        )
+
     for subject, (scan, truth) in enumerate(zip(scans, truths, strict=True)):
-        moves = register(scans, RegisterSettings(model="affine"), reference=subject).transforms
-        others = [other for other in range(len(scans)) if other != subject]
-        atlas = [resample(truths[o], moves[o], scan.geometry, labels=True) for o in others]
         for name, settings, priors in (
             ("`-k 3`", SegmentSettings(classes=3), None),
             ("`--config brain --no-shading`", brain.updated({"shading": False}), None),
             ("`--config brain`", brain, None),
-            ("`--config brain --atlas`", brain, atlas_priors(atlas)),
+            ("With affine atlases", brain, atlas("affine", subject)),
+            (
+                "With deformable atlases, `--prior-weight 3`",
+                brain.updated({"prior_weight": 3}),
+                atlas("deformable", subject),
+            ),
         ):
             labels = segment(scan, settings, mask=truth.values[0], priors=priors).labels
             scores = evaluate(labels, truth.values[0], mask="truth", pairing="equal")

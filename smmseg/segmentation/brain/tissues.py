@@ -14,6 +14,7 @@ WHITE, GREY, FLUID = "white matter", "grey matter", "CSF"
 
 CELLS = 64  # Across the brain, of the sample on which it is judged.
 DEPTH = 0.07  # The σ over which depth is measured, as a share of the brain's width.
+INNER_SHARE = 0.22  # Of the inner half, which white matter has and the ventricles do not.
 LARGEST_BRAIN = 2300  # In millilitres.
 LEAST_SHARES = {FLUID: 0.002, GREY: 0.15, WHITE: 0.1}
 LAYERS = 20
@@ -38,7 +39,9 @@ def with_tissues(found: Findings, class_map: Array, geometry: Geometry) -> Findi
         (own * around.sum(own)) ** 4 + 1e-9
         for own in ((labels == k).astype(np.float32) for k in (1, 2, 3))
     ]
-    names = _names(np.array([np.average(depth, weights=core) for core in cores]), order)
+    depths = np.array([np.average(depth, weights=core) for core in cores])
+    inner = np.bincount(labels[depth >= np.median(depth[labels > 0])], minlength=4)[1:]
+    names = _names(depths, inner >= INNER_SHARE * inner.sum(), order)
 
     scalp = names[order[0]] != WHITE and _has_dark_shell(labels == order[0] + 1, depth, labels > 0)
     shares = dict(zip(names, sizes / max(sizes.sum(), 1), strict=True))
@@ -48,14 +51,14 @@ def with_tissues(found: Findings, class_map: Array, geometry: Geometry) -> Findi
     return replace(found, classes=tuple(named))
 
 
-def _names(depths: Array, order: list[int]) -> list[str]:
-    """Name three classes, given their mean depths and their order from dark to bright.
+def _names(depths: Array, large: Array, order: list[int]) -> list[str]:
+    """Name three classes, given their depths, which are large, and their order by intensity.
 
-    White matter lies deepest. In most contrasts CSF has the opposite intensity, and where white
-    matter is in the middle, as in FLAIR, CSF is the shallower of the others.
+    White matter is the deepest large class. In most contrasts CSF has the opposite intensity, and
+    where white matter is in the middle, as in FLAIR, CSF is the shallower or smaller of the others.
     """
-    white = int(depths.argmax())
-    fluid = min({order[0], order[-1]} - {white}, key=depths.item)
+    white = int((depths * large).argmax())
+    fluid = min({order[0], order[-1]} - {white}, key=(depths * large).item)
     return [{white: WHITE, fluid: FLUID}.get(index, GREY) for index in range(3)]
 
 

@@ -194,3 +194,11 @@ def test_vague_priors_do_not_drag_the_means_together(head):
     values = ndimage.gaussian_filter(scan(head).values[0] + 40 * (head == 0), 0.7)
     result = segment(values, BRAIN, mask=head, priors=priors)
     assert [tissue.mean[0] for tissue in result.classes] == pytest.approx(CONTRASTS["T1"], abs=8)
+
+
+@pytest.mark.parametrize("contrast", CONTRASTS)
+def test_csf_that_lies_only_in_the_ventricles_is_no_white_matter(head, contrast):
+    tissues = np.where(head == 1, 2, head)
+    tissues[18:30, 18:34, 17:27] = 1
+    result = segment(scan(tissues, contrast), BRAIN)
+    assert result.classes[result.labels[24, 26, 22] - 1].name == "CSF"
