@@ -39,9 +39,11 @@ def local_misfit(pair: Sequence[Pyramid], pose: Array, unit: float = 1.0) -> Mis
     while True:
         matches = BlockMatches.of(pair, pose, size, side=BLOCK_SIDE[dims], reach=REACH[dims])
         found = max(found, _distance(matches))
+        step = pixel_for(pair, poses, size)
         enough = (dims - 1) * max(LARGEST_MISFIT * pixel, found)  # Finer volumes cost too much.
-        if pixel_for(pair, poses, size) < enough or size >= 512:
+        if step < enough or size >= 512:
             return Misfit(found / unit, pixel / unit)
+        found *= found > step / 2  # Less is within a thumbnail's own error.
         size *= 2
 
 

@@ -9,6 +9,8 @@ from scipy import ndimage
 from sample_data import scenes
 from smmseg import Image
 from smmseg.registration import register
+from smmseg.registration.pyramid.levels import Pyramid
+from smmseg.registration.quality.misfit import local_misfit
 from smmseg.settings import RegisterSettings
 from smmseg.transforms import Transform
 from tests.fixtures.planted import ensemble, err, render, turn, worst
@@ -164,6 +166,13 @@ def test_the_misfit_of_a_small_volume_can_reach_the_limit():
         volume, points + 3 * np.sin(np.roll(points, 1, axis=0) / 8), mode="mirror"
     )
     assert 2.7 < register([volume, copy], model="translation").verdicts[1].misfit < 3.7
+
+
+def test_a_coarse_thumbnail_does_not_overrule_finer_ones(monkeypatch, grainy):
+    readings = iter([3.1, 0.2, 0.1])
+    monkeypatch.setattr("smmseg.registration.quality.misfit._distance", lambda _: next(readings))
+    pair = [Pyramid(Image.from_array(grainy[0]), np.eye(3))] * 2
+    assert not local_misfit(pair, np.eye(3)).large
 
 
 def test_a_warp_is_judged_by_what_it_leaves():
