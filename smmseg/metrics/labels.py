@@ -1,5 +1,7 @@
 """What makes an array a label map."""
 
+from math import prod
+
 import numpy as np
 
 from smmseg.errors import InputError
@@ -7,6 +9,7 @@ from smmseg.image import Array
 
 _ROUNDING = 0.01  # Labels saved under a scaled NIfTI header come back as 1.000015.
 _FEW = 16  # Distinct values.
+_GRADES = 8  # So few values may follow each other by chance, or be nested tissues.
 _SAMPLE = 1 << 16
 _MOSTLY = 0.45  # The share of equal neighbours among labels that are two pixels wide.
 _RARELY = 4  # Among labels, so many times as many are equal as step to the next value.
@@ -44,9 +47,7 @@ def looks_like_labels(values: Array, axes: int) -> bool:
         values: Shape (..., *grid), of any type. A large array is judged by a sample.
         axes: The number of axes of the grid.
     """
-    rng = np.random.default_rng(0)
-    chosen = rng.choice(values.size, min(values.size, _SAMPLE), replace=False, shuffle=False)
-    where = np.array(np.unravel_index(np.sort(chosen), values.shape))
+    where = _sampled(values.shape)
     levels, ranks, counts = np.unique(values[*where], return_inverse=True, return_counts=True)
     if len(levels) <= _FEW:
         return True
@@ -63,3 +64,27 @@ def looks_like_labels(values: Array, axes: int) -> bool:
         if equal >= _MOSTLY * len(own) and equal >= _RARELY * stepping:
             return True
     return False
+
+
+def has_background(values: Array) -> bool:
+    """Return whether 0 means "nothing here" among values that look like labels.
+
+    It does not if no pixel has it, or if the values are graded: neighbours that differ are close in
+    rank, as in a thermal band of a dozen levels.
+    """
+    if values.all():
+        return False
+    where = _sampled(values[..., 1:].shape)
+    pairs = np.array([values[..., :-1][*where], values[..., 1:][*where]])
+    levels = np.unique(pairs)
+    steps = np.abs(np.diff(np.searchsorted(levels, pairs), axis=0))
+    # Between labels numbered at random, the mean step is a third of their number.
+    graded = steps.sum() < np.count_nonzero(steps) * len(levels) / 5
+    return not (graded and _GRADES < len(levels) <= _FEW)
+
+
+def _sampled(shape: tuple[int, ...]) -> Array:
+    """Return the indices, (axes, N), of a seeded sample of an array."""
+    size, rng = prod(shape), np.random.default_rng(0)
+    chosen = rng.choice(size, min(size, _SAMPLE), replace=False, shuffle=False)
+    return np.array(np.unravel_index(np.sort(chosen), shape))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Protocol, cast
@@ -78,4 +78,4 @@ def unturned(xmp: bytes | None) -> bytes | None:
 def scaled_pixels(geometry: Geometry, width: float = 1, height: float = 1) -> Array:
     """Return the `itk_space` of a file that gives only the size of its pixels."""
     scales = [width, height, 1, 1][: len(geometry.shape) + 1]
-    return np.asarray(np.diag(scales) @ geometry.index_to_point)
+    return np.asarray(np.diag(scales) @ replace(geometry, world=None).index_to_point)

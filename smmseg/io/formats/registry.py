@@ -38,7 +38,7 @@ def identify(path: Path) -> Format:
             raise InputError(f"it holds several DICOM series; name one of {names}")
         raise InputError("a directory, but neither a DICOM series nor a Zarr store")
     path.stat()
-    header, *_ = files = source_files(path)
+    header, *_ = files = own_files(path)
     for file in files:
         if not file.exists():
             raise InputError(f"{file.name}, which holds a part of it, is missing")
@@ -75,6 +75,11 @@ def is_image(path: AnyPath) -> bool:
 
 
 def source_files(path: AnyPath) -> list[Path]:
+    """Return every path that is read for an image: its `own_files`, and then its sidecars."""
+    return [*own_files(path), *maps.sidecars(Path(path))]
+
+
+def own_files(path: AnyPath) -> list[Path]:
     """Return the paths that hold an image. The first stands for it: itself, or a pair's .hdr."""
     named = (format for format in FORMATS if suffix(path) in format.read_only)
     format = _claiming(Path(path)) or next(named, None)

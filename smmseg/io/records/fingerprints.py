@@ -4,7 +4,7 @@ from hashlib import file_digest, sha256
 from pathlib import Path
 
 from smmseg.io.failures import naming_the_file
-from smmseg.io.formats.registry import source_files
+from smmseg.io.formats.registry import own_files
 
 DIGITS = 32
 
@@ -12,7 +12,7 @@ DIGITS = 32
 def fingerprint(path: Path) -> str:
     """Return the start of a file's SHA-256 or, for an image of many files, that of all theirs."""
     with naming_the_file(path):
-        files = [file for file in source_files(path) if not file.is_dir()]
+        files = [file for file in own_files(path) if not file.is_dir()]
         if not path.exists() and files[1:]:  # One DICOM series among the files of several.
             digests = [path.name, *sorted(map(_digest, files[1:]))]
         else:

@@ -17,7 +17,7 @@ from smmseg.io.records.reports import Origin, write_record
 from smmseg.io.records.transforms import Entry
 from smmseg.io.records.whole_transforms import Stored
 from smmseg.io.writing import format_for, narrowed
-from smmseg.metrics.labels import looks_like_labels
+from smmseg.metrics.labels import has_background, looks_like_labels
 from smmseg.transforms.resampling import Interpolation, check_fill
 from smmseg.workflows.apply.contents import Contents, Held, open_contents, with_palette
 from smmseg.workflows.apply.lookup import choices, named_entries, own_entries
@@ -160,11 +160,16 @@ def _fitted_to(output: Path, labels: Held) -> Held:
 
 
 def _sampling(job: ApplyJob, contents: Contents, route: Route, *, labels: bool) -> Sampling:
-    """Outside a label map is its background, 0, unless it or a map has a mark for missing."""
+    """Outside a label map is its background, 0, unless it or a map has a mark for missing.
+
+    What only looks like a label map may be a coarse measurement, to which a 0 must not be added.
+    """
     if not labels:
         return Sampling(interpolation=job.interpolation or "linear", fill=job.fill)
-    marked = route.grid.on_map or contents.layout.metadata.nodata is not None or contents.has_gaps
-    fill = 0 if job.fill is None and not marked else job.fill
+    metadata = contents.layout.metadata
+    marked = route.grid.on_map or metadata.nodata is not None or contents.has_gaps
+    background = job.labels or metadata.palette or has_background(contents.sample)
+    fill = 0 if job.fill is None and background and not marked else job.fill
     return Sampling(interpolation="nearest", fill=fill, labels=True)
 
 

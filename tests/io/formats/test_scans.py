@@ -167,3 +167,31 @@ def test_itk_ignores_the_orientation_in_exif(orientation):
     exif[274] = orientation
     PIL.Image.fromarray(VALUES[0].astype("u1")).save("a.png", exif=exif)
     assert_placed_as_in_itk("a.png")
+
+
+@pytest.mark.parametrize("dtype", ["i2", "i4"])  # ImageJ's flavour, and OME's.
+@pytest.mark.parametrize("depth", [1, 5])
+def test_a_scan_keeps_its_place_through_tiff(dtype, depth):
+    nib.save(nib.Nifti1Image(VALUES[..., :depth].astype(dtype), AFFINE), "scan.nii")
+    io.write_image("scan.tif", io.read_image("scan.nii"))
+    image = io.read_image("scan.tif")
+    io.write_image("part.tif", image.cropped((slice(2, 7), *image.geometry.whole[1:])))
+    io.write_image("back.nii", io.read_image("part.tif"))
+    back, expected = nib.load("back.nii"), nib.load("scan.nii").slicer[2:]
+    assert_allclose(back.affine, expected.affine, atol=1e-5)
+    assert_array_equal(back.get_fdata().squeeze(), expected.get_fdata().squeeze())
+
+
+def test_a_scan_in_tiff_is_a_scan_to_us_and_a_stack_to_itk():
+    io.write_image("scan.tif", io.read_image("twin.nii"))
+    geometry = io.read_image("scan.tif").geometry
+    flipped = io.conform(io.read_image("scan.tif"), _flipped_twin().geometry)
+    assert_array_equal(flipped.values[0], VALUES[::-1])
+    space = identify(Path("scan.tif")).codec.itk_space(Path("scan.tif"), "TIFF", geometry)
+    point = SimpleITK.ReadImage("scan.tif").TransformIndexToPhysicalPoint((3, 2, 1))
+    assert_allclose((space @ [1, 2, 3, 1])[:3], point)
+
+
+def _flipped_twin():
+    nib.save(nib.load("twin.nii").slicer[::-1], "flipped.nii")
+    return io.read_image("flipped.nii")

@@ -11,6 +11,8 @@ import tifffile
 from skimage.transform import warp
 
 from smmseg.io import read_image
+from smmseg.io.records.itk import ItkGrid, write_itk
+from smmseg.transforms import Warp, resample
 
 
 def assert_reproduced(smmseg, stored, fixed, moving, tolerance=0.01, model="affine"):
@@ -82,3 +84,23 @@ def test_a_slice_and_a_picture_are_refused_before_the_fit(smmseg, plane):
     nibabel.save(nibabel.Nifti1Image(plane.view()[..., None], np.eye(4)), "a.nii")
     tifffile.imwrite("b.tif", plane.view())
     assert smmseg("register", "a.nii", "b.tif", "--itk").refused("2-D and the other as 3-D")
+
+
+@pytest.mark.parametrize("names", [("t1.nii.gz", "t2.nii.gz"), ("a.tif", "b.tif")], ids=str)
+def test_a_warp_of_volumes_is_written_as_a_field(smmseg, scans, stack, names):
+    tifffile.imwrite("a.tif", stack.view(), resolution=(72, 72))
+    tifffile.imwrite("b.tif", stack.view(stack.motion(4, 2, -1, 1)))
+    fixed, moving = map(read_image, names)
+    grid = fixed.geometry
+    lattice = grid.index_to_point @ np.diag([*(np.array(grid.shape) / 4), 1])
+    shifts = np.random.default_rng(0).uniform(-0.1, 0.1, (3, 5, 5, 5))
+    bend = Warp(stack.motion(4, 2, -1, 1), lattice, shifts)
+    grids = (ItkGrid.of(Path(name), read_image(name).geometry) for name in names)
+    write_itk(Path("field.nii.gz"), bend, *grids)
+    field = SimpleITK.ReadImage("field.nii.gz", SimpleITK.sitkVectorFloat64)
+    images = [SimpleITK.ReadImage(name, SimpleITK.sitkFloat32) for name in names[::-1]]
+    warped = SimpleITK.Resample(*images, SimpleITK.DisplacementFieldTransform(field))
+    theirs, ours = SimpleITK.GetArrayFromImage(warped), resample(moving, bend, grid)
+    assert ours.valid.mean() > 0.3
+    gaps = ours.values[0] - (theirs.T if grid.in_world_space else theirs)
+    assert np.abs(gaps)[ours.valid].max() < 0.01

@@ -39,7 +39,7 @@ def test_thin_lines_and_single_seeds_are_labels_too():
 
 
 def test_labels_take_a_narrower_type_only_for_a_format_that_lacks_theirs(move):
-    cells = (COLUMNS // 9 * 100).astype("f4")
+    cells = (COLUMNS // 11 * 100).astype("f4")
     assert_array_equal(
         np.array(PIL.Image.open(move(cells, output="m.png")))[COVERED], cells[ORIGIN]
     )
@@ -135,3 +135,18 @@ def test_flat_patches_of_a_picture_do_not_make_it_a_label_map(smmseg, move):
     PIL.Image.fromarray((ROWS // 8 * 8 + COLUMNS // 8 * 16).astype("u1")).save("blocks.jpg")
     assert looks_like_labels(read_image("blocks.jpg").values, 2)
     assert smmseg("apply", "t.json", "blocks.jpg", "--as", "b.tif").err == ""
+
+
+@pytest.mark.parametrize("lowest", [0, 130])
+def test_a_band_of_few_levels_gains_no_zeros_as_data(move, lowest):
+    thermal = np.rint(lowest + 15 * (SMOOTH - SMOOTH.min()) / np.ptp(SMOOTH)).astype("u1")
+    moved = read_image(move(thermal))
+    assert moved.valid.sum() == thermal[ORIGIN].size
+    assert_array_equal(moved.values[0][COVERED], thermal[ORIGIN])
+    assert read_image(move(thermal, "--labels")).valid is None
+
+
+@pytest.mark.parametrize("count", [4, 14])
+def test_a_few_labels_with_a_background_have_it_outside_too(move, count):
+    cells = np.random.default_rng(0).integers(count, size=(12, 16)).astype("f4")
+    assert not tifffile.imread(move(cells[ROWS // 5, COLUMNS // 5]))[55:].any()

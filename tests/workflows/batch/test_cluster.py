@@ -100,3 +100,25 @@ def test_a_cluster_shares_the_blocks_of_one_large_image(
     assert len(tasks.data) > 1
     expected = segment(read_image("scene.zarr"), classes=3).labels
     assert (read_labels("smmseg-out/scene_labels.zarr").values[0] == expected).all()
+
+
+def test_a_cluster_registers_ensembles_as_a_local_run_does(smmseg, plane, start, tmp_path):
+    card = tmp_path / "scheduler.json"
+    start("dask", "scheduler", *LOOPBACK, "--port", 0, "--scheduler-file", card)
+    start("dask", "worker", *LOOPBACK, "--scheduler-file", card, "--no-nanny", "--nthreads", 1)
+    write_image("template.tif", plane.view())
+    Path("in").mkdir()
+    for shift in (2, 5):
+        write_image(f"in/{shift}.tif", plane.view(plane.motion(0, shift, 0)))
+    Path("in/broken.tif").write_bytes(b"II*\0")
+    command = "register", "in", "--group-by", "file", "--reference", "template.tif"
+    assert smmseg(*command, "-o", "local", "-j", 1).code == 1
+    with (
+        distributed.Client(scheduler_file=card) as client,
+        distributed.get_task_stream(client) as tasks,
+    ):
+        run = smmseg(*command, "-o", "remote", "--scheduler", client.scheduler.address)
+    assert (run.code, run.out.splitlines()[0]) == (1, "2 registered, 1 failed")
+    assert len(tasks.data) == 3
+    for name in ("2/2_registered.tif", "5/5_registered.tif", "summary.csv"):
+        assert Path("remote", name).read_bytes() == Path("local", name).read_bytes()

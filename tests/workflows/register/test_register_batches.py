@@ -85,3 +85,17 @@ def test_each_file_goes_to_one_template_and_earlier_ones_stay_listed(smmseg, tri
 )
 def test_an_unusable_batch_gets_one_line(smmseg, trio, options, words):
     assert smmseg("register", ".", *options).refused(words)
+
+
+@pytest.mark.parametrize("sidecar", ["b.tfw", "b.tif.aux.xml"])
+def test_an_edited_sidecar_is_not_resumed_but_mere_statistics_are(smmseg, trio, sidecar):
+    texts = {
+        "b.tfw": "1\n0\n0\n-1\n{}\n0\n",
+        "b.tif.aux.xml": "<PAMDataset><GeoTransform>{},1,0,0,0,-1</GeoTransform></PAMDataset>",
+    }
+    command = "register", "b.tif", "--group-by", "file", "--reference", "a.tif", "--resume", "-j", 1
+    for east in (5, 50):
+        Path(sidecar).write_text(texts[sidecar].format(east))
+        assert smmseg(*command).out.splitlines()[0] == "1 registered"
+    Path("a.tif.aux.xml").write_text("<PAMDataset><Metadata/></PAMDataset>")
+    assert "1 done before" in smmseg(*command).out

@@ -16,7 +16,7 @@ from smmseg.geometry import Geometry
 from smmseg.image import Array
 from smmseg.io.formats.camera import kept_exif
 from smmseg.io.formats.format import scaled_pixels, unturned
-from smmseg.io.formats.maps import has_sidecar
+from smmseg.io.formats.maps import sidecars
 from smmseg.io.palette import label_colours
 from smmseg.io.raster import Admit, Raster, Regions, stored_indices, whole
 from smmseg.metadata import Metadata
@@ -32,7 +32,7 @@ _JPEG_SEGMENT = 65_504  # The most EXIF or XMP that a JPEG holds.
 
 def read(path: Path, format: str, admit: Admit, *, labels: bool) -> Regions:
     """Read a picture upright. With `labels`, a palette gives indices instead of colours."""
-    if has_sidecar(path):
+    if sidecars(path):
         from smmseg.io.formats.maps import codec
 
         return codec.read(path, format, admit, labels=labels)
@@ -135,6 +135,6 @@ def itk_space(path: Path, format: str, geometry: Geometry) -> Array:
     with _opened(path, format) as picture:
         unit = _JFIF_MILLIMETRES.get(picture.info.get("jfif_unit", 0))
         density = picture.info.get("jfif_density", ())
-        orientation = 1 if has_sidecar(path) else _exif(picture).get(_ORIENTATION, 1)
+        orientation = 1 if sidecars(path) else _exif(picture).get(_ORIENTATION, 1)
     points = scaled_pixels(geometry, *(unit / dots if unit and dots else 1 for dots in density))
     return points @ stored_indices(orientation, geometry.shape)

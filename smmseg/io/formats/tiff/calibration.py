@@ -7,6 +7,7 @@ from typing import Any
 import tifffile
 
 from smmseg.geometry import Geometry
+from smmseg.image import Array
 from smmseg.io.formats.tiff.header import TiffHeader
 from smmseg.io.formats.tiff.tags import GEO_TYPES, read_tags
 from smmseg.io.units import in_one_unit, seconds
@@ -54,10 +55,10 @@ def entries_of(file: tifffile.TiffFile) -> dict[str, Any]:
     return dict((images[0] if isinstance(images, list) else images).get("Pixels", {}))
 
 
-def geometry_of(header: TiffHeader, shape: tuple[int, ...]) -> Geometry:
+def geometry_of(header: TiffHeader, shape: tuple[int, ...], world: Array | None = None) -> Geometry:
     """Return the grid, in millimetres if the file gives a length for every axis."""
     spacing, unit = in_one_unit(_pixel_size(header, shape)[-len(shape) :])
-    return Geometry(shape, spacing, unit, header=header, placement=header.placement(shape))
+    return Geometry(shape, spacing, unit, world, header, header.placement(shape, world))
 
 
 def _pixel_size(header: TiffHeader, shape: tuple[int, ...]) -> list[tuple[float | None, object]]:

@@ -55,8 +55,8 @@ class TiffHeader(Struct, frozen=True, tag="tiff", omit_defaults=True):
         return {code: value for code, value in self.geo.items() if code in GEO_KEYS}
 
     def placement(self, shape: tuple[int, ...], world: Array | None = None) -> Placement | None:
-        """Return where a grid with this header lies on the map, if it does."""
-        return self.map.placement(shape)
+        """Return where a grid with this header lies in the scanner or on the map, if it does."""
+        return self.map.placement(shape) if world is None else Placement(world)
 
     def starting_at(self, corner: Sequence[int]) -> Self:
         """Return the header of the part of the grid whose first pixel has these indices."""

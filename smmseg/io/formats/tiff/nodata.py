@@ -27,7 +27,8 @@ class Gaps:
         if isinstance(header := layout.geometry.header, TiffHeader):
             wanted.append(parsed_nodata(header.nodata))
         preferred = [value for value in wanted if value is not None and _fits(value, dtype)]
-        free = [*preferred, np.nan if dtype.kind == "f" else np.iinfo(dtype.name).min]
+        usual = np.nan if dtype.kind == "f" else np.iinfo(dtype.name).min
+        free = [*preferred, *[0] * labels, usual]
         missing = False
         for box in boxes(layout, regions.chunks):
             part = regions.part(box)

@@ -14,10 +14,11 @@ from tifffile import COMPRESSION, PHOTOMETRIC, TiffPageSeries
 from smmseg.errors import InputError
 from smmseg.geometry import Geometry
 from smmseg.image import Array
-from smmseg.io.formats.maps import has_sidecar
+from smmseg.io.formats.maps import sidecars
 from smmseg.io.formats.tiff.calibration import geometry_of, read_header
 from smmseg.io.formats.tiff.metadata import read_metadata
 from smmseg.io.formats.tiff.samples import FAX, check_decodable, interpreted, without_alpha
+from smmseg.io.formats.tiff.scans import read_world
 from smmseg.io.formats.tiff.tags import GDAL_METADATA, GEO_TYPES
 from smmseg.io.raster import ALL, TRUNCATED, Admit, Raster, Regions, whole
 
@@ -58,7 +59,7 @@ def _is_gdals(file: tifffile.TiffFile, parts: list[TiffPageSeries], path: Path) 
     if len(parts) > 1 or parts[0].size != page.size or page.index or file.is_imagej or file.is_ome:
         return False
     tagged = any(code in page.tags for code in (*GEO_TYPES, GDAL_METADATA))
-    return tagged or page.compression == COMPRESSION.LERC or has_sidecar(path)
+    return tagged or page.compression == COMPRESSION.LERC or bool(sidecars(path))
 
 
 class Pages:
@@ -79,11 +80,11 @@ class Pages:
         # GIS tools ignore the orientation tag: georeferencing already says which way is up.
         self.orientation = 1 if header.geo else int(page.tags.valueof("Orientation", 1))
 
-        geometry = geometry_of(header, grid)
+        geometry = geometry_of(header, grid, read_world(page))
         nothing = np.zeros((0, channels * samples, *[1] * len(grid)), parts[0].dtype)
         self.layout = replace(self._meant(nothing, geometry).layout, frames=frames)
         named = self.layout.channels > 1 and not self.layout.colour and header.flavour != "plain"
-        self._paged = depth > 1 and not named
+        self._paged = depth > 1 and not named and geometry.world is None
 
         piecewise = len(parts) == 1 and page.compression not in FAX and self.orientation == 1
         rows = 1 if parts[0].dataoffset is not None else min(page.rowsperstrip, plane[0])

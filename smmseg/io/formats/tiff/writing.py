@@ -15,6 +15,7 @@ from smmseg.io.formats.tiff.calibration import calibrated, timed
 from smmseg.io.formats.tiff.header import TiffHeader
 from smmseg.io.formats.tiff.metadata import imagej_entries, ome_entries
 from smmseg.io.formats.tiff.nodata import Gaps
+from smmseg.io.formats.tiff.scans import world_tags
 from smmseg.io.formats.tiff.tags import DESCRIPTION, NODATA, XMP, Tags, extratags
 from smmseg.io.raster import ALL, Layout, Raster, Regions
 from smmseg.metadata import Band, Metadata
@@ -35,6 +36,7 @@ def write(path: Path, suffix: str, regions: Regions, *, labels: bool) -> None:
     axes = _axes(layout, header)
     one_page = header.flavour == "plain" and set(axes) <= set("YXS")
     tags, auxiliary = _gdal_tags(layout, header, one_page)
+    tags |= world_tags(layout.geometry)
     if gaps.nodata is not None:
         tags[NODATA] = f"{gaps.nodata:.17g}"
     tile = (_TILE, _TILE) if axes["Y"] * axes["X"] > _LARGE_PAGE and not imagej else None
