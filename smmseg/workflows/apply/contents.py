@@ -157,15 +157,14 @@ def is_large(grid: Geometry) -> bool:
     return prod(grid.shape) > LARGE[len(grid.shape)]
 
 
-def open_contents(path: Path, *, labels: bool = False, bytes_per_value: float = 0) -> Contents:
+def open_contents(path: Path, *, labels: bool = False) -> Contents:
     """Open a file as one image for each of its times.
 
     Args:
         path: Any image.
         labels: Read the numbers that it stores, such as a palette's, rather than their appearance.
-        bytes_per_value: The working memory that the job will need, if the file is held.
     """
-    budget = Budget(bytes_per_value=bytes_per_value, series=True, bands=True)
+    budget = Budget(series=True, bands=True)
     with naming_the_file(path):
         regions = open_regions(path, budget, labels=labels)
         layout = regions.layout

@@ -81,7 +81,7 @@ class Applied:
     Attributes:
         source: Its file.
         path: The file that was written.
-        entries: Those whose transforms were used.
+        entries: Those whose transforms were used, and their references.
         guessed_labels: Whether only its values said that it is a label map.
     """
 

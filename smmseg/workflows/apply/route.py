@@ -77,8 +77,8 @@ class Route:
 
     @property
     def entries(self) -> list[Entry]:
-        """Those whose transforms are used."""
-        return [entry for leg in self.legs for entry in leg.entries]
+        """Those whose verdicts matter: images that match only each other lead to no reference."""
+        return [entry for leg in self.legs for entry in (*leg.entries, leg.stored.record.reference)]
 
     @property
     def goal(self) -> Entry:

@@ -8,16 +8,15 @@ from smmseg.errors import InputError
 from smmseg.geometry import Geometry
 from smmseg.image import Image
 from smmseg.io import conform, read_mask, source_files
+from smmseg.io.limits import require_memory
 from smmseg.io.records.reports import read_record
-from smmseg.io.records.transforms import (
-    TransformFile,
-    write_transforms,
-)
+from smmseg.io.records.transforms import TransformFile, write_transforms
 from smmseg.io.records.whole_transforms import has_warp
 from smmseg.parallel import Progress
 from smmseg.workflows.apply.moving import Sampling
 from smmseg.workflows.paths.destination import Destination, identity
 from smmseg.workflows.register.fit.fitting import Fit, fit_ensemble, resting
+from smmseg.workflows.register.fit.memory import working_bytes
 from smmseg.workflows.register.inputs import starts
 from smmseg.workflows.register.inputs.members import Ensemble, read_ensemble
 from smmseg.workflows.register.outputs.outcome import Outcome
@@ -29,6 +28,7 @@ from smmseg.workflows.register.request import RECORD, RegisterJob
 def register_files(job: RegisterJob, progress: Progress | None = None) -> Outcome:
     """Register the images and write every output, also when some image does not register."""
     ensemble = read_ensemble(job.images, job.reference)
+    require_memory(working_bytes(ensemble, job.settings.model), f"{len(ensemble.members)} images")
     on_map = {} if job.ignore_map else starts.from_map(ensemble)
     before = resting(ensemble, on_map)
     _destination(job, ensemble, list(writers_for(job, ensemble, before))).check()

@@ -195,13 +195,27 @@ def picture(photometric, pixels, *elements, preamble=bytes(128)):
         (8, 0x60, b"CS", b"US"),
         short(2, 3 if photometric.startswith(b"YBR") else 1),
         (0x28, 4, b"CS", photometric + b" " * (len(photometric) % 2)),
-        *map(short, (0x10, 0x11, 0x100, 0x101, 0x102, 0x103), (*pixels.shape, 8, 8, 7, 0)),
+        *map(short, (0x10, 0x11, 0x100, 0x101, 0x102, 0x103), (*pixels.shape[-2:], 8, 8, 7, 0)),
         *elements,
         (0x7FE0, 0x10, b"OB", pixels.tobytes()),
     ]
     start = preamble + b"DICM" + element(2, 0, b"UL", struct.pack("<I", len(syntax))) + syntax
-    Path("a.dcm").write_bytes(start + b"".join(element(*tag) for tag in tags))
+    Path("a.dcm").write_bytes(start + b"".join(element(*tag) for tag in sorted(tags)))
     return "a.dcm"
+
+
+@pytest.mark.parametrize("timing", [(0x1063, b"40.0"), (0x1065, b"0\\40\\40\\40")], ids=str)
+def test_a_cine_loop_is_a_time_series(smmseg, timing):
+    pixels = np.random.default_rng(0).integers(0, 256, (4, 20, 30), "u1")
+    frames = 0x28, 8, b"IS", b"4 "
+    assert io.read_image(picture(b"MONOCHROME2", pixels, frames)).geometry.shape == (30, 20, 4)
+    loop = io.read_frames(
+        picture(b"MONOCHROME2", pixels, frames, (0x18, timing[0], b"DS", timing[1]))
+    )
+    assert_array_equal([frame.values[0] for frame in loop.images], pixels)
+    assert loop.source.metadata.interval == pytest.approx(0.04)
+    smmseg("segment", "a.dcm", "-k", 2)
+    assert io.open_image("smmseg-out/a_labels.tif").layout.frames == 4
 
 
 def test_a_single_picture_is_read_as_it_is_shown():

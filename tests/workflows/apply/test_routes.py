@@ -1,5 +1,6 @@
 """Whose transform a file gets, and chains of transforms."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -77,3 +78,12 @@ def test_a_chain_that_does_not_join_is_refused(smmseg, trio):
     assert smmseg(*command, "same/transforms.json").refused("would not move it")
     assert smmseg(*command, "other/transforms.json").refused("was not registered in", "--via")
     assert smmseg(*command, "other/transforms.json", "--via", "a.tif").refused("not on the grid")
+
+
+def test_a_reference_that_matched_nothing_fails_the_move(smmseg, planted):
+    record = json.loads(Path(planted(np.eye(3))).read_text())
+    record["images"][0] |= {"reference": True, "ok": False, "reason": "it matches no other image"}
+    Path("t.json").write_text(json.dumps(record))
+    tifffile.imwrite("b.tif", shape=(60, 80), dtype="u1")
+    run = smmseg("apply", "t.json", "b.tif", "--no-labels")
+    assert (run.code, run.err) == (1, "a.tif did not register: it matches no other image\n")

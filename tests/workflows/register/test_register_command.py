@@ -244,3 +244,19 @@ def test_the_summary_names_the_model_and_the_files_within_80_columns(smmseg, tri
     assert "3 of 3 registered with the rigid model." in lines
     assert lines[-2:] == ["  *_registered.tif (3 files)", "  before_after.png"]
     assert smmseg("register", folder).refused(f"smmseg register '{folder}'/*.tif")
+
+
+def test_a_fit_that_will_not_fit_in_memory_is_refused(smmseg, monkeypatch):
+    monkeypatch.setattr("smmseg.io.limits.free_memory", lambda: 260e6)
+    for name in ("a.tif", "b.tif"):
+        tifffile.imwrite(name, shape=(1400, 1400), dtype="u1")
+    assert smmseg("register", "a.tif", "b.tif", "--model", "deformable").refused("2 images need")
+    assert smmseg("register", "a.tif", "b.tif", "--transforms-only").code == 1
+
+
+def test_one_large_file_after_many_small_ones_is_counted_once(smmseg, monkeypatch):
+    monkeypatch.setattr("smmseg.io.limits.free_memory", lambda: 300e6)
+    names = [f"{index}.tif" for index in range(30)]
+    for name in names:
+        tifffile.imwrite(name, shape=(1400 if name == names[-1] else 40,) * 2, dtype="u1")
+    assert smmseg("register", *names, "--transforms-only").code == 1

@@ -9,7 +9,7 @@ from smmseg.errors import InputError
 from smmseg.geometry import Geometry
 from smmseg.image import Array
 from smmseg.io.formats.dicom import series_at
-from smmseg.io.formats.dicom.appearance import as_shown, photometric
+from smmseg.io.formats.dicom.appearance import as_played, as_shown, photometric
 from smmseg.io.formats.dicom.converter import convert
 from smmseg.io.formats.dicom.truncation import cut_short
 from smmseg.io.formats.format import scaled_pixels
@@ -32,15 +32,31 @@ def read(path: Path, format: str, admit: Admit, *, labels: bool) -> Raster:
         raster = nifti.read(
             _chosen(Path(folder), series.stem if series else None), format, admit, labels=labels
         )
-    geometry = raster.geometry
-    if geometry.shape == (1, 1):
+    if raster.geometry.shape == (1, 1):
         raise InputError("a DICOM file without pixels that dcm2niix can read")
-    if len(geometry.shape) == 2 and not labels and (not series or len(series.files) == 1):
-        raster = as_shown(raster, series.files[0] if series else path)
-    if len(geometry.shape) == 3 or (geometry.placement and geometry.placement.stated):
+    placed = raster.geometry.placement and raster.geometry.placement.stated
+    file, *others = series.files if series else [path]
+    if not (others or placed):
+        raster = as_played(raster, file)
+    geometry = raster.geometry
+    if len(geometry.shape) == 2 and not (labels or others):
+        raster = as_shown(raster, file)
+    if len(geometry.shape) == 3 or placed:
         return raster
-    unit = None if set(geometry.spacing) == {1} else geometry.unit
-    return replace(raster, geometry=Geometry(geometry.shape, geometry.spacing, unit)).upright(8)
+    return _as_picture(raster)
+
+
+def _as_picture(raster: Raster) -> Raster:
+    """Return a slice upright and with no position. A cine loop's outputs are ImageJ's TIFF."""
+    grid = raster.geometry
+    unit = None if set(grid.spacing) == {1} else grid.unit
+    raster = replace(raster, geometry=Geometry(grid.shape, grid.spacing, unit)).upright(8)
+    if len(raster.values) == 1:
+        return raster
+    from smmseg.io.formats.tiff.calibration import calibrated
+
+    header = calibrated(raster.geometry, "imagej")
+    return replace(raster, geometry=replace(raster.geometry, header=header))
 
 
 def _check(succeeded: bool, log: str) -> None:
@@ -71,6 +87,6 @@ def _chosen(folder: Path, stem: str | None) -> Path:
 
 def itk_space(path: Path, format: str, geometry: Geometry) -> Array:
     """Return the matrix from array indices to ITK's points, which are in LPS."""
-    if geometry.header is None:
+    if geometry.world is None:
         return scaled_pixels(geometry, *reversed(geometry.spacing))
     return nifti.itk_space(path, format, geometry)

@@ -15,7 +15,6 @@ from smmseg.workflows.apply.contents import Contents, Held, View, open_contents
 from smmseg.workflows.paths.names import distinct_stems
 
 MEAN = "mean"
-WORKING_BYTES = 8  # For each value: its pyramid, and later its resampled copy.
 FEW_FILES = 8  # More files than this are taken to be a series.
 
 
@@ -121,8 +120,7 @@ def read_ensemble(paths: Sequence[Path], reference: str | None = None) -> Ensemb
         if not any(_same_file(path, reference) for path in paths):
             paths.append(Path(reference))
         named = [_same_file(path, reference) for path in paths].index(True)
-    # The files that were read before have yet to take their working memory.
-    opened = [open_contents(p, bytes_per_value=WORKING_BYTES * n) for n, p in enumerate(paths, 1)]
+    opened = [open_contents(path) for path in paths]
     files: list[File] = []
     for index, (path, stem) in enumerate(zip(paths, distinct_stems(paths), strict=True)):
         contents = opened[index]
