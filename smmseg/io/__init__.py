@@ -8,7 +8,6 @@ from smmseg.io.formats.maps.systems import metres_per_unit, reproject_points, sa
 from smmseg.io.formats.registry import (
     Header,
     float_suffix,
-    image_suffix,
     is_image,
     is_image_name,
     label_suffix,
@@ -31,7 +30,6 @@ __all__ = [
     "conform",
     "create_image",
     "float_suffix",
-    "image_suffix",
     "is_image",
     "is_image_name",
     "label_colours",

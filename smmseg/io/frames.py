@@ -31,16 +31,13 @@ class Frames:
     source: Raster
 
 
-def read_frames(
-    path: AnyPath, *, bytes_per_pixel: float = 0, bytes_per_value: float = 0, labels: bool = False
-) -> Frames:
+def read_frames(path: AnyPath, *, labels: bool = False) -> Frames:
     """Take a file apart along time, or else its pages or bands. See `read_image`.
 
     With `labels`, the values are the stored numbers, in their own type, rather than their colours.
     """
-    budget = Budget(bytes_per_pixel, bytes_per_value, series=True, bands=True)
     with naming_the_file(path):
-        return taken_apart(read_raster(path, budget, labels=labels))
+        return taken_apart(read_raster(path, Budget(series=True, bands=True), labels=labels))
 
 
 def taken_apart(source: Raster) -> Frames:

@@ -15,7 +15,6 @@ from smmseg.geometry import Geometry
 from smmseg.image import Image
 from smmseg.io import (
     check_format,
-    image_suffix,
     is_image_name,
     label_colours,
     read_frames,
@@ -121,7 +120,6 @@ def test_a_format_that_would_lose_something_is_refused(name, subject, cause):
 def test_names():
     assert [stem(n) for n in ("d/a.b.NII.GZ", "Scan é.v2.PNG")] == ["a.b", "Scan é.v2"]
     assert [is_image_name(n) for n in ("a.TIF", "Thumbs.db", "a.tar.gz")] == [True, False, False]
-    assert [image_suffix(image_of(PLANE, 1, dtype)) for dtype in ("u1", "f4")] == [".png", ".tif"]
 
 
 def test_an_interrupt_keeps_the_old_file(tmp_path):

@@ -5,11 +5,9 @@ from pathlib import Path
 
 from smmseg.errors import InputError
 from smmseg.geometry import Geometry
-from smmseg.image import Image
 from smmseg.io.formats import dicom, maps, metaimage, nifti, nrrd, pictures, tiff, zarr
 from smmseg.io.formats.format import Format
 from smmseg.io.names import AnyPath, suffix
-from smmseg.io.raster import Raster
 
 FORMATS = (
     dicom.FORMAT,  # First, since its preamble may be that of a TIFF file.
@@ -112,11 +110,3 @@ def label_suffix(geometry: Geometry) -> str:
     """Return the suffix for a label map in the same family of formats as its image."""
     plain = geometry.header is None and geometry.placement is None and len(geometry.shape) == 2
     return ".png" if plain else float_suffix(geometry)
-
-
-def image_suffix(image: Image | Geometry) -> str:
-    """Return the suffix that keeps an image's values and geometry, in its family if possible."""
-    if isinstance(image, Geometry):
-        return label_suffix(image)
-    fits = pictures.PNG.holds(Raster.of(image).layout)
-    return label_suffix(image.geometry) if fits else float_suffix(image.geometry)

@@ -19,8 +19,6 @@ from smmseg.io.limits import require_memory
 from smmseg.transforms import Transform
 from smmseg.transforms.matrices import is_affine, mapped
 
-_LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
-
 
 @dataclass(frozen=True, eq=False)
 class ItkGrid:
@@ -89,6 +87,8 @@ def _write_field(path: Path, index_map: Transform, fixed: ItkGrid, moving: ItkGr
     import nibabel
     from isal.igzip import compress
 
+    from smmseg.io.formats.nifti.geometry import LPS_TO_RAS
+
     dims, own = fixed.dims, index_map.dims
     shape = (*fixed.geometry.shape, 2)[:dims]  # ITK would read a field of one slice as 2-D.
     require_memory(12 * dims * prod(shape), "the vectors of a displacement field")
@@ -98,7 +98,7 @@ def _write_field(path: Path, index_map: Transform, fixed: ItkGrid, moving: ItkGr
         moved = np.concatenate([index_map.map(indices[:own]), indices[own:]])
         vectors = mapped(moving.from_index, moved) - mapped(fixed.from_index, indices)
         field[slab] = np.moveaxis(vectors, 0, -1)
-    world = _LPS_TO_RAS @ _widened(fixed.from_index, 3)
+    world = LPS_TO_RAS @ _widened(fixed.from_index, 3)
     nifti: Any = nibabel.Nifti1Image
     image = nifti(field.reshape(*(*shape, 1)[:3], 1, dims), world)
     image.set_qform(world, "scanner")
