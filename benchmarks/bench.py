@@ -35,14 +35,12 @@ class Entry:
 
     Attributes:
         result: The file that is scored, if there is one.
-        goal: For a peer, how many times as long as smmseg it should take.
         finish: A command that makes the result afterwards, and is not timed.
     """
 
     tool: str
     command: Command
     result: Path | None = None
-    goal: float | None = None
     finish: Command | None = None
 
 
@@ -71,11 +69,9 @@ class Track:
     python: Path
     folder: Path
 
-    def peer(
-        self, tool: str, script: str, suffix: str, words: Command, goal: float | None
-    ) -> Entry:
+    def peer(self, tool: str, script: str, suffix: str, words: Command) -> Entry:
         result = self.folder / f"{script}{suffix}"
-        return Entry(tool, [self.python, PEERS / f"run_{script}.py", result, *words], result, goal)
+        return Entry(tool, [self.python, PEERS / f"run_{script}.py", result, *words], result)
 
     def segmenting(self, suffix: str, *words: object) -> Entry:
         result = self.folder / f"smmseg{suffix}"
@@ -89,33 +85,33 @@ class Track:
 
 def scan(track: Track) -> Iterator[Race]:
     path, truth = inputs.scan(track.folder)
-    atropos = track.peer("ANTs Atropos", "atropos", ".nii.gz", [3, path], 15)
-    gmm = track.peer("scikit-learn GMM", "gmm", ".nii.gz", [3, path], 2)
+    atropos = track.peer("ANTs Atropos", "atropos", ".nii.gz", [3, path])
+    gmm = track.peer("scikit-learn GMM", "gmm", ".nii.gz", [3, path])
     plain = track.segmenting(".nii.gz", path, "-k", 3, "--mask", "nonzero")
     yield Race("Scan, `-k 3 --mask nonzero`", [plain, atropos, gmm], truth)
     brain = track.segmenting(".nii.gz", path, "--config", "brain")
-    yield Race("Scan, `--config brain`", [brain, replace(atropos, goal=8)], truth)
+    yield Race("Scan, `--config brain`", [brain, atropos], truth)
 
 
 def photo(track: Track) -> Iterator[Race]:
     path, truth = inputs.photo(track.folder)
-    gmm = track.peer("scikit-learn GMM", "gmm", ".png", [4, path], 8)
+    gmm = track.peer("scikit-learn GMM", "gmm", ".png", [4, path])
     yield Race("Photo, `-k 4`", [track.segmenting(".png", path, "-k", 4), gmm], truth)
     ours = Entry("smmseg", [sys.executable, "-c", FIT_ALONE, path])
-    yield Race("Photo, the fit alone", [ours, replace(gmm, result=None, goal=2)], self_timed=True)
+    yield Race("Photo, the fit alone", [ours, replace(gmm, result=None)], self_timed=True)
 
 
 def bands(track: Track) -> Iterator[Race]:
     paths, truth = inputs.bands(track.folder)
-    rivals = ("SimpleITK", "simpleitk", 2), ("OpenCV ECC", "ecc", 1), ("elastix", "elastix", 20)
-    peers = [track.peer(t, script, ".json", ["affine", *paths], goal) for t, script, goal in rivals]
+    rivals = ("SimpleITK", "simpleitk"), ("OpenCV ECC", "ecc"), ("elastix", "elastix")
+    peers = [track.peer(tool, script, ".json", ["affine", *paths]) for tool, script in rivals]
     yield Race("Six bands, affine", [track.registering("affine", paths), *peers], truth, repeats=3)
 
 
 def volumes(track: Track) -> Iterator[Race]:
     paths, truth = inputs.volumes(track.folder)
     rivals = ("SimpleITK", "simpleitk"), ("ANTs", "ants")
-    peers = [track.peer(tool, script, ".json", ["rigid", *paths], 4) for tool, script in rivals]
+    peers = [track.peer(tool, script, ".json", ["rigid", *paths]) for tool, script in rivals]
     yield Race("Three volumes, rigid", [track.registering("rigid", paths), *peers], truth)
 
 
@@ -124,20 +120,20 @@ def brains(track: Track) -> Iterator[Race]:
     ours, moved = track.registering("deformable", [reference, image]), track.folder / "moved.nii"
     apply = [SMMSEG, "apply", ours.result, labels, "--as", image, "--labels", "-o", moved]
     entries = [replace(ours, result=moved, finish=apply)]
-    for tool, script, goal in ("greedy", "greedy", 3), ("ANTs SyN", "syn", 4):
-        peer = track.peer(tool, script, ".nii", [reference, image], goal)
+    for tool, script in ("greedy", "greedy"), ("ANTs SyN", "syn"):
+        peer = track.peer(tool, script, ".nii", [reference, image])
         entries.append(replace(peer, finish=[*peer.command, labels]))
     yield Race("Two brains, deformable", entries, truth, by_dice=True)
 
 
 def movie(track: Track) -> Iterator[Race]:
     path, truth = inputs.movie(track.folder)
-    peer = track.peer("scikit-image", "phase", ".json", [path], 2)
+    peer = track.peer("scikit-image", "phase", ".json", [path])
     yield Race("300 frames, translation", [track.registering("translation", [path]), peer], truth)
 
 
 def startup(track: Track) -> Iterator[Race]:
-    numpy = Entry("`import numpy`", [sys.executable, "-c", "import numpy"], goal=0.5)
+    numpy = Entry("`import numpy`", [sys.executable, "-c", "import numpy"])
     yield Race("`--help`", [Entry("smmseg", [SMMSEG, "--help"]), numpy], repeats=3)
 
 
@@ -175,16 +171,10 @@ def rows(race: Race, rounds: int) -> Iterator[list[object]]:
 
     costs = in_turns([entry.command for entry in race.entries], rounds * race.repeats)
     for entry, cost in zip(race.entries, costs, strict=True):
-        ratio = seconds(cost) / seconds(costs[0])
-        verdict = ["", ""]
-        if entry.goal:
-            verdict = [
-                f"{ratio:.3g}×",
-                f"{entry.goal}×, {'met' if ratio >= entry.goal else 'missed'}",
-            ]
-        job = race.job if cost is costs[0] else ""
-        score = accuracy(entry, race)
-        yield [job, entry.tool, seconds(cost), round(cost.megabytes), score, *verdict]
+        job, ratio = race.job, ""
+        if cost is not costs[0]:
+            job, ratio = "", f"{seconds(cost) / seconds(costs[0]):.3g}×"
+        yield [job, entry.tool, seconds(cost), round(cost.megabytes), accuracy(entry, race), ratio]
 
 
 def main() -> None:
@@ -200,7 +190,7 @@ def main() -> None:
                 print(race.job, file=sys.stderr)
                 table += rows(race, options.rounds)
     print(f"{'Real' if datasets.ROOT else 'Generated'} data, {available_cores()} cores.\n")
-    header = "Job", "Tool", "Seconds", "Peak MB", "Accuracy", "Time / smmseg's", "Goal"
+    header = "Job", "Tool", "Seconds", "Peak MB", "Accuracy", "Time / smmseg's"
     print(markdown(header, table, ".3f"))
 
 

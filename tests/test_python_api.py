@@ -105,6 +105,10 @@ def test_a_wrong_shape_is_refused(misuse, tmp_path, monkeypatch):
 
 def test_the_library_names_no_command_line_flag():
     package = Path(smmseg.__file__).parent
-    below = [p for p in package.rglob("*.py") if not {"cli", "workflows"} & set(p.parts[-3:-1])]
+    below = [
+        p
+        for p in package.rglob("*.py")
+        if p.relative_to(package).parts[0] not in ("cli", "workflows")
+    ]
     flag = re.compile(r"""^[^#`]*["'(\s]--[a-z]""", re.M)
     assert not [path.name for path in below if flag.search(path.read_text("utf-8"))]
