@@ -26,7 +26,7 @@ from smmseg.settings import SegmentSettings
 if TYPE_CHECKING:
     from smmseg.io.records.reports import Measured, Report
     from smmseg.workflows.segment.job import Outcome
-    from smmseg.workflows.segment.request import Request
+    from smmseg.workflows.segment.request import Job, Request
 
 
 _FILE = "FILE|PATTERN"
@@ -109,7 +109,7 @@ def segment(
     """
     from smmseg.io.records.mixtures import read_mixture
     from smmseg.workflows.paths.finding import is_folder_of_images
-    from smmseg.workflows.segment.request import Request
+    from smmseg.workflows.segment.request import Request, single_job
 
     if same_classes and (classes_from or priors or atlas):
         raise SettingsError(
@@ -129,9 +129,12 @@ def segment(
     )
     single = len(inputs) == 1 and not is_folder_of_images(inputs[0])
     single = single and not (scheduler and not _is_large(request, inputs[0]))
-    for note in () if quiet else _unused(ctx.params, request.order.used, settings, single):
+    for note in () if quiet else _unused(ctx.params, request, single):
         say(note)
     if single:
+        if same_classes:
+            job = single_job(request, inputs[0], output)
+            request = _with_shared_classes([job], 1, scheduler, quiet)
         _run_one(request, inputs[0], output, scheduler, quiet)
         return
 
@@ -139,13 +142,19 @@ def segment(
 
     images = _images(request, inputs, pattern, output, quiet)
     if same_classes:
-        from smmseg.workflows.segment.shared import shared_classes
-
         segment_batch(request, images, output).check()
         each = [request.job(image.absolute(), output / prefix) for image, prefix in images.items()]
-        with progress("Fitting the classes", quiet) as advance:
-            request = replace(request, mixture=shared_classes(each, advance, jobs, scheduler))
+        request = _with_shared_classes(each, jobs, scheduler, quiet)
     run_batch(segment_batch(request, images, output), jobs, scheduler, quiet)
+
+
+def _with_shared_classes(
+    jobs: Sequence["Job"], workers: int | None, scheduler: str | None, quiet: bool
+) -> "Request":
+    from smmseg.workflows.segment.shared import shared_classes
+
+    with progress("Fitting the classes", quiet) as advance:
+        return replace(jobs[0].request, mixture=shared_classes(jobs, advance, workers, scheduler))
 
 
 def _is_large(request: "Request", image: Path) -> bool:
@@ -155,16 +164,19 @@ def _is_large(request: "Request", image: Path) -> bool:
     return bool(Inputs.of(request.job(image, image)).in_blocks())
 
 
-def _unused(
-    given: dict[str, Any], used: SegmentSettings, settings: SegmentSettings, single: bool
-) -> Iterator[str]:
+def _unused(given: dict[str, Any], request: "Request", single: bool) -> Iterator[str]:
     """Yield a note for each option on the command line that has no effect."""
     from smmseg.workflows.paths.destination import names_a_file
 
-    for name in settings.declared():
-        asked = given[name] is not None and getattr(settings, name) is not None
-        if asked and getattr(used, name) is None:
-            yield f"--{name.replace('_', '-')} is ignored: {settings.method} has no use for it."
+    used = request.order.used
+    for name in used.declared():
+        flag, asked = f"--{name.replace('_', '-')}", getattr(request.settings, name)
+        if given[name] is None or asked is None:
+            continue
+        if getattr(used, name) is None:
+            yield f"{flag} is ignored: {used.method} has no use for it."
+        elif request.mixture and (name == "means" or asked != getattr(used, name)):
+            yield f"{flag} is ignored: the report of --classes-from decides it."
     if single and given["resume"] and names_a_file(Path(given["output"])):
         yield "--resume is ignored: a file that -o names is always replaced."
     if single and given["pattern"]:

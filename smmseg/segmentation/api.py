@@ -20,7 +20,7 @@ from smmseg.segmentation.measure.class_count import MOST
 from smmseg.segmentation.methods import resolved
 from smmseg.segmentation.plan import Order, Plan, fitted
 from smmseg.segmentation.prepare.atlas import checked_priors
-from smmseg.segmentation.prepare.excerpt import Excerpt, is_large
+from smmseg.segmentation.prepare.excerpt import excerpted, is_large
 from smmseg.segmentation.prepare.features import MOST_CHANNELS
 from smmseg.segmentation.prepare.observations import POINTS
 from smmseg.segmentation.regions.merging import merge_regions
@@ -134,10 +134,9 @@ def segment_image(
     geometry, progress = image.geometry, progress or silent
     maps = None if priors is None else checked_priors(priors, geometry.shape)
     if by_excerpt := is_large(geometry.shape) and maps is None:
-        excerpt = Excerpt.of(geometry, len(image.values))
-        plan, _ = Plan.of(
-            excerpt.gathered([(geometry.whole, image)]), order, progress, None, excerpt
-        )
+        parts = [(geometry.whole, image)]
+        excerpt, sample = excerpted(geometry, len(image.values), lambda: parts, order.used)
+        plan, _ = Plan.of(sample, order, progress, None, excerpt)
     else:
         plan, prepared = Plan.of(image, order, progress, maps)
     mixture, done = plan.labeller.mixture, count(1)

@@ -13,13 +13,16 @@ from smmseg.parallel import Progress
 from smmseg.segmentation.fit.fitting import fit_mixture, stated_classes
 from smmseg.segmentation.fit.mixture import FittedMixture
 from smmseg.segmentation.label.labeller import Block, Labeller
+from smmseg.segmentation.label.misfit import misfits
 from smmseg.segmentation.label.summaries import Tally, convergence, summaries
+from smmseg.segmentation.measure.series import surveyed
 from smmseg.segmentation.measure.survey import Survey
 from smmseg.segmentation.methods import resolved
 from smmseg.segmentation.prepare.colour import brightness, converted
 from smmseg.segmentation.prepare.excerpt import Excerpt
 from smmseg.segmentation.prepare.foreground import Background
 from smmseg.segmentation.prepare.observations import Observations
+from smmseg.segmentation.prepare.sampling import take
 from smmseg.segmentation.result import Findings, Optics
 from smmseg.settings import SegmentSettings
 from smmseg.tiling import CHUNKS, Tile
@@ -35,6 +38,7 @@ class Order:
         masked: Whether the image comes with a mask already applied.
         probabilities: Whether to return the posteriors.
         fractions: Whether to return the partial volumes.
+        periods: If the image is frames end to end, the grid of one with the gap after it.
     """
 
     settings: SegmentSettings
@@ -42,6 +46,7 @@ class Order:
     masked: bool = False
     probabilities: bool = False
     fractions: bool = False
+    periods: tuple[int, ...] = ()
 
     @property
     def used(self) -> SegmentSettings:
@@ -61,6 +66,7 @@ class Plan:
         tiles: They cover every pixel to label.
         own_classes: Whether the classes were fitted to this image.
         notes: Decisions made for the user.
+        problems: The ways in which classes that were given do not suit the image.
     """
 
     labeller: Labeller
@@ -68,6 +74,7 @@ class Plan:
     tiles: Sequence[Tile]
     own_classes: bool
     notes: tuple[str, ...]
+    problems: tuple[str, ...]
 
     @classmethod
     def of(
@@ -86,14 +93,19 @@ class Plan:
         notes = [background.note] if background.note else []
         if settings.color_space == "lab" and len(image.values) == 3 and not image.colour:
             notes.append("The three channels are not marked as colours, so CIELAB was not used.")
+        problems: tuple[str, ...] = ()
         if mixture is None:
-            mixture, survey, settled = fitted(image, lines, settings, priors, progress)
+            mixture, survey, settled = fitted(
+                image, lines, settings, priors, progress, order.periods
+            )
             if settings.classes == "auto":
                 notes.append(f"Chose K = {mixture.settings.classes}.")
         else:
             mixture, settled = replace(mixture, settings=settings), None
             _check_suits(mixture, image, priors)
-            survey = Survey.of(Observations.of(image, 1, None, settings), lines, settings)
+            observed = Observations.of(image, 1, None, settings)
+            survey = surveyed(observed, lines, settings, order.periods)
+            problems = misfits(mixture, take(observed.crop.apply(image.values), observed.positions))
         labeller = Labeller(
             mixture,
             Optics.of(survey),
@@ -103,7 +115,9 @@ class Plan:
         )
         box = excerpt.geometry.whole if excerpt else survey.observed.crop.box
         tiles = labeller.tiles(box, CHUNKS[len(box)] if excerpt else None)
-        return cls(labeller, background, tiles, order.mixture is None, tuple(notes)), image
+        return cls(
+            labeller, background, tiles, order.mixture is None, tuple(notes), problems
+        ), image
 
     def label(self, padded: Image, tile: Tile) -> Block:
         """Label a tile of the image as it was given. See `Labeller.label`."""
@@ -112,7 +126,7 @@ class Plan:
 
     def findings(self, tallies: Sequence[Tally], geometry: Geometry) -> Findings:
         """Add up the tiles. It is a problem if a class that was fitted here won no pixel."""
-        mixture, problems = self.labeller.mixture, []
+        mixture, problems = self.labeller.mixture, list(self.problems)
         classes = summaries(mixture, tallies, geometry)
         empty = [str(each.label) for each in classes if not each.pixels]
         if empty and self.own_classes and not mixture.settings.regions:
@@ -136,6 +150,7 @@ def fitted(
     settings: SegmentSettings,
     priors: Array | None,
     progress: Progress,
+    periods: tuple[int, ...] = (),
 ) -> tuple[FittedMixture, Survey, Array | None]:
     """Fit classes to a converted image, numbered from dark to bright or as the priors are.
 
@@ -143,7 +158,9 @@ def fitted(
     """
     classes = stated_classes(settings, priors, len(image.values))
     settings = replace(settings, classes=classes or "auto")
-    survey = Survey.of(Observations.of(image, classes or 2, priors, settings), lines, settings)
+    survey = surveyed(
+        Observations.of(image, classes or 2, priors, settings), lines, settings, periods
+    )
     mixture, settled = fit_mixture(survey, settings, priors, progress)
     mixture, order = (
         replace(mixture, shaded=bool(survey.shading)),

@@ -1,6 +1,6 @@
 """One set of classes for many images, from a small sample of each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -45,16 +45,22 @@ def sample_of(image: Image, settings: SegmentSettings, masked: bool, images: int
     return Image(values, geometry, stacked(valid[None])[0], image.colour)
 
 
+def check_alike(samples: Mapping[str, Image]) -> None:
+    """Refuse named samples that differ in axes or channels, and name the first of each kind."""
+    kinds: dict[str, str] = {}
+    for name, sample in samples.items():
+        kind = f"{len(sample.geometry.shape)}-D with {len(sample.values)} channel(s)"
+        kinds.setdefault(kind, name)
+    if len(kinds) != 1:
+        found = ", and ".join(f"{name} is {kind}" for kind, name in kinds.items())
+        raise InputError(
+            f"images that share their classes must be of one kind, but {found or 'there are none'}"
+        )
+
+
 def pooled(samples: Sequence[Image]) -> Image:
     """Return the samples of several images as one."""
-    kinds = {(len(sample.values), len(sample.geometry.shape)) for sample in samples}
-    if len(kinds) != 1:
-        found = ", ".join(
-            f"{axes}-D with {channels} channel(s)" for channels, axes in sorted(kinds)
-        )
-        raise InputError(
-            f"images that share their classes must be of one kind, not: {found or 'none'}"
-        )
+    check_alike({f"image {index}": sample for index, sample in enumerate(samples)})
     values = np.concatenate([sample.values for sample in samples], axis=1)
     valid = np.concatenate([np.asarray(sample.valid) for sample in samples])
     geometry = replace(samples[0].geometry, shape=valid.shape)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from math import prod
@@ -37,17 +37,20 @@ class Shading:
         centres: For each axis, the pixel index of the middle of each cell.
         logs: Shape (D, *cells).
         width: The σ, in pixels, of the finest detail in it.
+        periods: For each axis, the pixels after which it repeats, as in the frames of a series.
     """
 
     centres: tuple[Array, ...]
     logs: Array
     width: float
+    periods: tuple[int, ...] = ()
 
     def gain(self, box: Box) -> Array:
         """Return the (D, *box) gain, interpolated linearly between the cells."""
         logs = self.logs
-        for centres, span in zip(self.centres, box, strict=True):
-            places = np.interp(np.arange(span.start, span.stop), centres, np.arange(len(centres)))
+        for axis, (centres, span) in enumerate(zip(self.centres, box, strict=True)):
+            at = np.arange(span.start, span.stop) % (self.periods[axis] if self.periods else np.inf)
+            places = np.interp(at, centres, np.arange(len(centres)))
             tents = (1 - np.abs(places - np.arange(len(centres))[:, None])).clip(0)
             used = tents.any(axis=1)
             logs = np.moveaxis(logs[:, used], 1, -1) @ tents[used].astype(np.float32)
@@ -60,7 +63,8 @@ class Shading:
     def transposed(self, axes: Sequence[int]) -> Shading:
         """Return the field of a grid whose axes are in another order."""
         logs = self.logs.transpose(0, *(axis + 1 for axis in axes))
-        return replace(self, centres=tuple(self.centres[axis] for axis in axes), logs=logs)
+        periods = self.periods and tuple(self.periods[axis] for axis in axes)
+        return Shading(tuple(self.centres[axis] for axis in axes), logs, self.width, periods)
 
 
 @dataclass(frozen=True, eq=False)

@@ -56,7 +56,7 @@ def segment_in_blocks(
     scheduler: str | None = None,
 ) -> Findings:
     """Fit on an excerpt, and write each kind of output to its path, on threads or on Dask."""
-    excerpt, sample = reader.excerpt()
+    excerpt, sample = reader.excerpt(order.used)
     plan, fitted = Plan.of(sample, order, progress, None, excerpt)
     geometry, mixture = excerpt.geometry, plan.labeller.mixture
     depths = dict.fromkeys(("probabilities", "fractions"), len(mixture.components))

@@ -17,7 +17,8 @@ from smmseg.io.limits import Budget
 from smmseg.io.raster import filled
 from smmseg.segmentation import atlas_priors
 from smmseg.segmentation.api import working_bytes
-from smmseg.segmentation.prepare.excerpt import Excerpt, is_large
+from smmseg.segmentation.prepare.excerpt import Excerpt, excerpted, is_large
+from smmseg.settings import SegmentSettings
 from smmseg.tiling import Box
 from smmseg.workflows.segment.request import Job
 from smmseg.workflows.segment.series import alongside
@@ -111,11 +112,10 @@ class BlockReader:
         )
         return _joined([part, *channels], [np.asarray(filled(mask).any(axis=0)) for mask in masks])
 
-    def excerpt(self) -> tuple[Excerpt, Image]:
-        """Return the part that stands for the image, after one pass over the files."""
+    def excerpt(self, settings: SegmentSettings) -> tuple[Excerpt, Image]:
+        """Return the part that stands for the image."""
         channels = sum(each.layout.channels for each in (self.image, *self.channels))
-        excerpt = Excerpt.of(self.image.geometry, channels)
-        return excerpt, excerpt.gathered(self._parts())
+        return excerpted(self.image.geometry, channels, self._parts, settings)
 
     def _parts(self) -> Iterator[tuple[Box, Image]]:
         return ((box, self.read(box)) for box in self.image.boxes())

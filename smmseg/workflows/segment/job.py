@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from smmseg import io
-from smmseg.errors import InputError
+from smmseg.errors import InputError, OutputError
 from smmseg.image import Image
 from smmseg.io.raster import Raster
 from smmseg.io.records.reports import Report, write_record
@@ -65,8 +65,9 @@ def run(job: Job, progress: Progress = silent, scheduler: str | None = None) -> 
 
     frames, priors = inputs.frames(), inputs.priors()
     strip = Strip.of(len(frames), request.order.used)
+    order = replace(request.order, periods=strip.periods(inputs.geometry))
     with naming_the_image(job):
-        result = segment_image(strip.joined(frames), request.order, priors, progress)
+        result = segment_image(strip.joined(frames), order, priors, progress)
     report = report_of(
         inputs, digest, result, int(result.labels.max()) if result.settings.regions else None
     )
@@ -87,13 +88,20 @@ def naming_the_image(job: Job) -> Iterator[None]:
 
 
 def _destination(job: Job, paths: Mapping[str, Path]) -> Destination:
-    """A label map that is named outright is simply replaced, but never another image's extras."""
+    """A label map that is named outright is simply replaced, unless a report answers for it."""
     record, extras = report_path(job.prefix), [paths[kind] for kind in job.request.extras]
+    earlier = report.outputs if (report := earlier_report(job.prefix)) else {}
+    if job.labels and extras and "overlay" in earlier and not job.request.overwrite:
+        raise OutputError(
+            f"{record}: belongs to {earlier['labels']}; choose another name with -o, or use "
+            "--overwrite to replace those results"
+        )
+    recorded = not job.labels or extras or earlier.get("labels") == job.labels.name
     unclaimed = bool(job.labels) and not any(path.exists() for path in (record, *extras))
     return Destination(
         list(paths.values()),
         [*job.inputs, *job.spared],
-        record if extras or not job.labels else None,
+        record if recorded else None,
         identity(job.inputs[:1]),
         job.request.overwrite or unclaimed,
     )
@@ -110,8 +118,9 @@ def _staged(
         yield staged
         for kind in paths:  # Outputs that are no older than the report count as complete.
             staged[kind].touch()
-        if not job.labels:
-            destination.discard(recorded_outputs(job.prefix, earlier_report(job.prefix)))
+        if destination.record and (earlier := earlier_report(job.prefix)):
+            listed = recorded_outputs(job.prefix, earlier)
+            destination.discard([path for path in listed if path.name in earlier.outputs.values()])
 
 
 def _write(

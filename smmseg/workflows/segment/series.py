@@ -65,6 +65,11 @@ class Strip:
         long = replace(grid, shape=values.shape[1:], unit=None)
         return Image(values, long, valid[0], frames[0].colour)
 
+    def periods(self, frame: Geometry) -> tuple[int, ...]:
+        """Return the grid of one frame with its gap, or nothing if it is alone."""
+        length, *rest = frame.shape
+        return (length + self.gap, *rest) if self.count > 1 else ()
+
     def split(self, fields: Array) -> Array:
         """Return (channels, *strip) as (frames, channels, *grid)."""
         frames = fields.reshape(len(fields), self.count, -1, *fields.shape[2:]).swapaxes(0, 1)

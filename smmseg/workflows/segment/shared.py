@@ -7,7 +7,7 @@ from smmseg.image import Image
 from smmseg.parallel import Progress, serial_blas
 from smmseg.segmentation import FittedMixture
 from smmseg.segmentation.api import fit_samples
-from smmseg.segmentation.fit.pooling import sample_of
+from smmseg.segmentation.fit.pooling import check_alike, sample_of
 from smmseg.workflows.batch.executors import run_all
 from smmseg.workflows.segment.inputs import Inputs
 from smmseg.workflows.segment.job import naming_the_image
@@ -25,18 +25,19 @@ def shared_classes(
         outcomes[index] = outcome
         progress(len(outcomes), len(jobs))
     # In the order of their paths, so that the order on the command line does not matter.
-    ordered = [outcomes[index] for index in sorted(outcomes, key=lambda index: jobs[index].image)]
-    samples = [outcome for outcome in ordered if isinstance(outcome, Image)]
-    if not samples and isinstance(ordered[0], BaseException):
-        raise ordered[0]
-    return fit_samples(samples, jobs[0].request.settings)
+    ordered = sorted(outcomes, key=lambda index: jobs[index].image)
+    samples = {str(jobs[i].image): each for i in ordered if isinstance(each := outcomes[i], Image)}
+    if not samples and isinstance(error := outcomes[ordered[0]], BaseException):
+        raise error
+    check_alike(samples)
+    return fit_samples(list(samples.values()), jobs[0].request.settings)
 
 
 @serial_blas()
 def _sample(images: int, job: Job) -> Image:
     inputs, order = Inputs.of(job), job.request.order
     if reader := inputs.in_blocks():
-        image = reader.excerpt()[1]
+        image = reader.excerpt(order.used)[1]
     else:
         frames = inputs.frames()
         image = Strip.of(len(frames), order.used).joined(frames)

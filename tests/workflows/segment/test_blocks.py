@@ -64,3 +64,24 @@ def test_a_mask_is_read_in_blocks_too(smmseg, scene):
     assert smmseg("segment", "scene.tif", "-k", 2, "--mask", "mask.tif", "-o", "a.tif").code == 0
     expected = segment(read_image("scene.tif"), classes=2, mask=mask).labels
     np.testing.assert_array_equal(tifffile.imread("a.tif"), expected)
+
+
+@pytest.mark.parametrize("shape", ["strip", "corner", "nonzero"])
+def test_a_mask_between_the_bands_is_segmented(smmseg, scene, shape):
+    image = read_image("scene.tif")
+    rows, columns = (at[31] + 2 for at in excerpt.Excerpt.of(image.geometry, 1).lines)
+    mask = np.zeros(scene.shape, "u1")
+    mask[rows : rows + 40] = 1
+    mask[:, columns : columns + 30] |= shape == "corner"
+    mask[scene == 0] = 0
+    tifffile.imwrite("mask.tif", mask, tile=(128, 128))
+    tifffile.imwrite("cut.tif", image.values[0] * mask, tile=(128, 128))
+    name, given = ("cut.tif", "nonzero") if shape == "nonzero" else ("scene.tif", "mask.tif")
+    assert smmseg("segment", name, "-k", 2, "--mask", given, "-o", "a.tif").code == 0
+    for labels in tifffile.imread("a.tif"), segment(image, classes=2, mask=mask).labels:
+        assert np.sum(labels != scene * mask) < 0.02 * mask.sum()
+
+
+def test_an_empty_mask_is_refused(smmseg, scene):
+    tifffile.imwrite("mask.tif", np.zeros(scene.shape, "u1"), tile=(128, 128))
+    assert smmseg("segment", "scene.tif", "--mask", "mask.tif").refused("mask is empty")

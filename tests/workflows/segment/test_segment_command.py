@@ -55,10 +55,33 @@ def test_the_extras_of_another_image_are_kept(smmseg, noisy, first):
     extras = "-k", 3, "--probabilities", "-o"
     assert smmseg("segment", noisy("x/a.png"), *extras, first).code == 0
     before = Path("out/a_probabilities.tif").read_bytes()
-    assert smmseg("segment", "x/a.png", *extras, "out/a.tif").code == 0
+    assert smmseg("segment", "x/a.png", *extras, first).code == 0
     assert smmseg("segment", noisy("y/a.png", 1), *extras, "out/a.tif").refused("--overwrite")
     assert Path("out/a_probabilities.tif").read_bytes() == before
     assert smmseg("segment", "y/a.png", *extras, "out/a.tif", "--overwrite").code == 0
+
+
+def test_a_named_label_map_leaves_no_stale_extras(smmseg, noisy):
+    named = "-k", 3, "-o", "out/l.png"
+    smmseg("segment", noisy("a.png"), *named, "--fractions")
+    Path("out/l_labels.png").touch()
+    smmseg("segment", "a.png", *named, "--probabilities")
+    assert names("out") == ["l.png", "l_labels.png", "l_probabilities.tif", "l_report.json"]
+    assert smmseg("segment", noisy("b.png", 1), *named).refused("a.png", "--overwrite")
+    assert smmseg("segment", "b.png", *named, "--overwrite").code == 0
+    assert names("out") == ["l.png", "l_labels.png", "l_report.json"]
+    assert read_record(Path("out/l_report.json"), Report).input.endswith("b.png")
+
+
+def test_a_named_label_map_spares_the_results_of_a_folder_run(smmseg, noisy):
+    smmseg("segment", noisy("a.png"), "-k", 3, "--fractions")
+    before = {path: path.read_bytes() for path in OUT.iterdir()}
+    named = "segment", "a.png", "-k", 2, "-o", OUT / "a.png"
+    assert smmseg(*named).code == 0
+    assert smmseg(*named, "--probabilities").refused("a_report.json", "--overwrite")
+    assert {path: path.read_bytes() for path in before} == before
+    assert smmseg(*named, "--probabilities", "--overwrite").code == 0
+    assert names(OUT) == ["a.png", "a_probabilities.tif", "a_report.json"]
 
 
 def test_a_result_that_cannot_be_right_exits_with_1_and_is_in_the_summary(smmseg, noisy):

@@ -86,3 +86,34 @@ def test_classes_that_do_not_suit_are_refused(smmseg, noisy, save):
 def test_a_config_with_retired_keys_loads(tmp_path, stored, adapt):
     (tmp_path / "old.yaml").write_text(f"segment: {{{stored}}}")
     assert load_config(tmp_path / "old.yaml").segment.adapt is adapt
+
+
+def test_one_image_gets_the_same_classes_alone_as_in_a_folder(smmseg, save, phantom):
+    light = 50.0 * phantom(grid=(120, 130))[1] * np.linspace(0.7, 1.3, 130)
+    save("one/a.png", np.random.default_rng(0).normal(light, 4).astype("u1"))
+    smmseg("segment", "one", "-k", 3, "--same-classes", "-o", "out")
+    assert smmseg("segment", "one/a.png", "-k", 3, "--same-classes", "-o", "a.png").code == 0
+    np.testing.assert_array_equal(labels("a.png"), labels("out/a_labels.png"))
+
+
+def test_images_of_unlike_kinds_are_named(smmseg, tiles, save):
+    save("tiles/rgb.png", np.random.default_rng(0).integers(0, 255, (30, 30, 3), "u1"))
+    run = smmseg("segment", "tiles", "--same-classes", "-j", 1)
+    assert run.refused("0.png is 2-D with 1 channel", "rgb.png is 2-D with 3")
+
+
+def test_options_that_a_report_overrules_get_a_note(smmseg, noisy):
+    command = "segment", noisy("a.png"), "--classes-from", STORED
+    flags = "--method=gmm", "--gray", "--means=1,2,3"
+    assert [line.split()[0] for line in smmseg(*command, *flags).err.splitlines()] == [
+        flag.split("=")[0] for flag in flags
+    ]
+    assert smmseg(*command, "--method=smm-mrf", "-k", 3, "--beta=9").err == ""
+
+
+@pytest.mark.parametrize(("scale", "code"), [(256, 1), (1 / 255, 1), (1.15, 0)])
+def test_values_far_outside_the_classes_are_a_problem(smmseg, noisy, scale, code):
+    smmseg("segment", noisy("a.png"), "-k", 3, "-o", "out")
+    PIL.Image.fromarray(labels("a.png").astype("f4") * scale).save("b.tif")
+    run = smmseg("segment", "b.tif", "--classes-from", "out/a_report.json")
+    assert (run.code, "far outside" in run.err) == (code, bool(code))

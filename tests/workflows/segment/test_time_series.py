@@ -65,3 +65,18 @@ def test_no_frame_sways_its_neighbour(stripes, method):
         )[0]
 
     assert posteriors(second) == pytest.approx(posteriors(second[:, ::-1]), abs=0.01)
+
+
+@pytest.mark.parametrize("classes", [3, "auto"])
+@pytest.mark.parametrize("light", ["vignette", "bleaching"])
+def test_a_series_loses_its_shading(smmseg, phantom, light, classes):
+    scene = phantom(grid=(90, 110))[1]
+    truth = np.stack([np.roll(scene, 17 * frame, (0, 1)) for frame in range(12)])
+    t, y, x = np.meshgrid(*(np.linspace(-0.5, 0.5, n) for n in truth.shape), indexing="ij")
+    gain = 1 - x**2 - y**2 if light == "vignette" else 1 - 0.25 * t
+    values = np.random.default_rng(0).normal(45 + 35.0 * truth, 4) * gain
+    tifffile.imwrite("movie.tif", values.astype("f4"), imagej=True, metadata={"axes": "TYX"})
+    smmseg("segment", "movie.tif", "-k", classes, "-o", "out")
+    smmseg("segment", "movie.tif", "--classes-from", "out/movie_report.json", "-o", "again")
+    for folder in ("out", "again"):
+        assert np.mean(tifffile.imread(f"{folder}/movie_labels.tif") != truth) < 0.02
