@@ -17,8 +17,9 @@ DEPTH = 0.07  # The σ over which depth is measured, as a share of the brain's w
 INNER_SHARE = 0.22  # Of the inner half, which white matter has and the ventricles do not.
 LARGEST_BRAIN = 2300  # In millilitres.
 LEAST_SHARES = {FLUID: 0.002, GREY: 0.15, WHITE: 0.1}
+LEAST_OF_MATTER = {GREY: 1 / 3, WHITE: 1 / 6}  # Of grey and white matter together.
 LAYERS = 20
-SHELL = 0.4  # How much more of a layer than of the surface is dark, if the layer is bone.
+SHELL = 0.4  # How much more of a layer than of one above it is dark, if the layer is bone.
 STRIP = "strip the skull first, or give a brain mask"
 
 
@@ -30,7 +31,8 @@ def with_tissues(found: Findings, class_map: Array, geometry: Geometry) -> Findi
     steps = np.maximum(width / CELLS // np.array(geometry.spacing), 1).astype(int)
     labels = class_map[tuple(slice(None, None, step) for step in steps)]
     inside = (labels > 0).astype(np.float32)
-    depth = Window.gaussian(DEPTH * width / (steps * geometry.spacing), 12).sum(inside)
+    deepen = Window.gaussian(DEPTH * width / (steps * geometry.spacing), 12).sum
+    depth = deepen(inside)
     sizes = np.bincount(labels.ravel(), minlength=4)[1:]
     order = np.argsort([each.mean[0] for each in found.classes]).tolist()
     # Thick parts count most: the mixed voxels at the surface can have any tissue's intensity.
@@ -43,10 +45,14 @@ def with_tissues(found: Findings, class_map: Array, geometry: Geometry) -> Findi
     inner = np.bincount(labels[depth >= np.median(depth[labels > 0])], minlength=4)[1:]
     names = _names(depths, inner >= INNER_SHARE * inner.sum(), order)
 
-    scalp = names[order[0]] != WHITE and _has_dark_shell(labels == order[0] + 1, depth, labels > 0)
+    dark = (labels == order[0] + 1) | (labels == 0)  # Bone may be as dark as the air.
+    head = _enclosed(around.sum(inside) > around.sum(np.ones_like(inside)) / 2)
+    scalp = names[order[0]] != WHITE and _has_dark_shell(
+        dark, deepen(head.astype(np.float32)), head
+    )
     shares = dict(zip(names, sizes / max(sizes.sum(), 1), strict=True))
     if problem := _problem(class_map, geometry, shares, scalp):
-        return replace(found, problems=(problem,))
+        return replace(found, problems=(*found.problems, problem))
     named = (replace(each, name=name) for each, name in zip(found.classes, names, strict=True))
     return replace(found, classes=tuple(named))
 
@@ -62,11 +68,20 @@ def _names(depths: Array, large: Array, order: list[int]) -> list[str]:
     return [{white: WHITE, fluid: FLUID}.get(index, GREY) for index in range(3)]
 
 
+def _enclosed(solid: Array) -> Array:
+    """Return what has something solid on both sides along every axis."""
+    enclosed = np.ones_like(solid)
+    for axis in range(solid.ndim):
+        enclosed &= np.maximum.accumulate(solid, axis)
+        enclosed &= np.flip(np.maximum.accumulate(np.flip(solid, axis), axis), axis)
+    return enclosed
+
+
 def _has_dark_shell(dark: Array, depth: Array, inside: Array) -> bool:
-    """Return whether the darkest class fills a layer beneath a surface that it does not fill."""
+    """Return whether a layer is dark beneath one that is not."""
     layers = np.array_split(dark[inside][np.argsort(depth[inside])], LAYERS)
-    surface, *beneath = (layer.sum() / max(len(layer), 1) for layer in layers)
-    return bool(max(beneath[: 2 * LAYERS // 3]) > surface + SHELL)
+    shares = np.array([layer.sum() / max(len(layer), 1) for layer in layers[: 2 * LAYERS // 3 + 1]])
+    return bool((shares > np.minimum.accumulate(shares) + SHELL).any())
 
 
 def _problem(
@@ -80,8 +95,9 @@ def _problem(
         return f"the scan has no background around a brain; {STRIP}"
     if scalp:
         return f"a dark shell lies under the surface, as bone does under the scalp; {STRIP}"
+    matter = shares[GREY] + shares[WHITE]
     for name, least in LEAST_SHARES.items():
-        if shares[name] < least:
+        if shares[name] < max(least, LEAST_OF_MATTER.get(name, 0) * matter):
             return (
                 f"only {shares[name]:.1%} is {name}, so the tissues were not told apart; use a "
                 "contrast that separates them, without the skull"

@@ -8,29 +8,30 @@ import numpy as np
 from smmseg.errors import SettingsError
 from smmseg.image import Array, Image
 from smmseg.intensity.padding import padding_ceiling
+from smmseg.segmentation.brain.surround import Surround
 from smmseg.settings import SegmentSettings
 from smmseg.settings.segmentation import MASK_WORDS, MAX_CLASSES
 
 STRIPPED_BORDER = 0.75  # A scan counts as stripped when this share of its outer faces is zero.
-AROUND = 0.3  # The same for a scan that is known to be a brain, which may be cropped tightly.
-RINGING = 0.04  # Of a brain's intensity: what resampling leaves around it, or nothing.
 SAMPLE = 100_000
 KEEP_ALL = "as label 0; `mask='all'` segments it too."
 
 
 @dataclass(frozen=True, eq=False)
 class Background:
-    """A rule for the pixels to leave out. It goes by value, so it holds for any part of an image.
+    """A rule for the pixels to leave out. It is local, so it holds for any part of an image.
 
     Attributes:
         level: Shape (channels,), or one number: the background's value. None leaves nothing out.
         margin: If it is given, all that lies below `level` + `margin` is background.
         note: What to tell the user, if the rule is a guess.
+        surround: The rule for a brain, which takes the place of `level`.
     """
 
     level: Array | float | None = None
     margin: Array | None = None
     note: str | None = None
+    surround: Surround | None = None
 
     @classmethod
     def of(cls, image: Image, settings: SegmentSettings, masked: bool) -> Self:
@@ -44,7 +45,7 @@ class Background:
         if settings.mask == "nonzero":
             return cls(0.0)
         if settings.tissues:
-            return cls(*_around_a_brain(image))
+            return cls(surround=Surround.of(image.values, _faces(image), _sample(image)))
         if (ceiling := padding_ceiling(image)) is not None:
             return cls(
                 ceiling, np.zeros(1), f"The padding below {ceiling:.0f} was left out, {KEEP_ALL}"
@@ -55,6 +56,8 @@ class Background:
 
     def removed(self, image: Image) -> Image:
         """Return the image with its background invalid."""
+        if self.surround:
+            return image.masked(self.surround.brain(image.values))
         if self.level is None:
             return image
         shape = (-1, *[1] * len(image.geometry.shape))
@@ -69,22 +72,6 @@ def _is_stripped(image: Image) -> bool:
     if _faces(image).any(axis=0).mean() > 1 - STRIPPED_BORDER:
         return False
     return len(np.unique_counts(_sample(image)[0]).values) > MAX_CLASSES // 4 + 1
-
-
-def _around_a_brain(image: Image) -> tuple[Array | None, Array | None]:
-    """Return the usual value of the outer faces, with a margin if much lies only near it."""
-    faces, sample = np.sort(_faces(image)), _sample(image).astype(float)
-    level = faces[:, (faces.shape[1] - 1) // 2]
-    if np.mean(faces[0] == 0) > AROUND:
-        level = np.zeros_like(level)
-    offsets = np.nan_to_num(sample - level[:, None])
-    margin = RINGING * np.percentile(offsets, 99, axis=1)
-    if np.mean(np.abs(faces[0] - level[0]) <= abs(margin[0])) < AROUND:
-        return None, None
-    near = (np.abs(offsets) < margin[:, None]).all(axis=0)
-    inexact = np.sum(near & offsets.any(axis=0)) > 0.1 * np.sum(~near)
-    above = np.mean(offsets[0, ~near] > 0) > 0.9 if not near.all() else False
-    return level, margin if inexact and above else None
 
 
 def _faces(image: Image) -> Array:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -14,6 +16,8 @@ from smmseg import (
     read_labels,
     segment,
 )
+from smmseg.segmentation.brain.surround import Surround
+from smmseg.segmentation.brain.tissues import with_tissues
 
 BRAIN = load_config("brain").segment
 WORLD = np.diag([2.0, 2, 2.5, 1])
@@ -202,3 +206,50 @@ def test_csf_that_lies_only_in_the_ventricles_is_no_white_matter(head, contrast)
     tissues[18:30, 18:34, 17:27] = 1
     result = segment(scan(tissues, contrast), BRAIN)
     assert result.classes[result.labels[24, 26, 22] - 1].name == "CSF"
+
+
+def test_the_rim_that_linear_resampling_leaves_is_no_tissue(head):
+    def moved(values):
+        turned = ndimage.rotate(np.pad(values, 4), 7, reshape=False, order=1)
+        return ndimage.rotate(turned, 5, (1, 2), reshape=False, order=1)
+
+    values, cover = moved(scan(head).values[0]), moved((head > 0) * 1.0)
+    labels = segment(Image.from_array(values, world=WORLD), BRAIN).labels
+    assert np.mean(labels[(cover > 0) & (cover < 0.1)] > 0) < 0.3
+    assert np.mean(labels[cover > 0.5] > 0) > 0.99
+
+
+@pytest.mark.parametrize("change", ["padded", "cubic warp"])
+def test_a_z_scored_brain_may_be_padded_or_resampled(head, change):
+    values, truth = np.pad(scan(head).values[0], 8), np.pad(head, 8)
+    if change == "padded":
+        values, truth = np.pad((values - values.mean()) / values.std(), 4), np.pad(truth, 4)
+    else:
+        inside = values[truth > 0]
+        values = ndimage.shift((values - inside.mean()) / inside.std() * (truth > 0), 0.02)
+    labels = segment(Image.from_array(values, world=WORLD), BRAIN).labels
+    assert np.mean(labels != truth) < 0.05
+
+
+def test_the_darkest_tissue_of_a_drawing_is_no_second_background(head):
+    values = np.array([0.0, 40, 100, 140])[head]
+    values[(head == 2) & (np.arange(44) < 30)] = 40
+    surround = Surround.of(values[None], values[None, 0].reshape(1, -1), values.reshape(1, -1))
+    np.testing.assert_array_equal(surround.brain(values[None]), head > 0)
+
+
+def test_a_slice_of_a_head_in_noisy_air_is_not_measured():
+    radius = np.linalg.norm(np.mgrid[-1:1:200j, -1:1:180j], axis=0)
+    clean = np.array([140, 100, 40, 0, 120, 0])[np.digitize(radius, [0.5, 0.7, 0.74, 0.84, 0.93])]
+    noise = np.random.default_rng(0).normal(0, 4, (2, *radius.shape))
+    with pytest.warns(ResultWarning, match="scalp"):
+        segment(np.hypot(clean + noise[0], noise[1]), BRAIN)
+
+
+def test_too_little_grey_matter_is_a_problem_beside_any_earlier_one(head):
+    image = scan(head)
+    found = replace(segment(image, BRAIN), problems=("earlier",))
+    thin = np.where((head == 2) & (np.arange(44) > 21), 3, head).astype(np.uint8)
+    earlier, problem = with_tissues(found, thin, image.geometry).problems
+    assert earlier == "earlier"
+    assert "is grey matter" in problem
