@@ -240,7 +240,8 @@ def test_the_darkest_tissue_of_a_drawing_is_no_second_background(head):
 
 def test_a_slice_of_a_head_in_noisy_air_is_not_measured():
     radius = np.linalg.norm(np.mgrid[-1:1:200j, -1:1:180j], axis=0)
-    clean = np.array([140, 100, 40, 0, 120, 0])[np.digitize(radius, [0.5, 0.7, 0.74, 0.84, 0.93])]
+    layers = np.digitize(radius, [0.5, 0.7, 0.74, 0.82, 0.9, 0.93])
+    clean = np.array([140, 100, 40, 0, 120, 30, 0])[layers]  # The skin is dim, as fluid is.
     noise = np.random.default_rng(0).normal(0, 4, (2, *radius.shape))
     with pytest.warns(ResultWarning, match="scalp"):
         segment(np.hypot(clean + noise[0], noise[1]), BRAIN)
