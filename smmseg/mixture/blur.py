@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from smmseg.image import Array
+from smmseg.image import Array, Mask
 from smmseg.mixture.components import Components
 from smmseg.mixture.em import Expectation, Fit, Mixture, Model, expect, moved
 from smmseg.mixture.pixels import Pixels
@@ -18,12 +18,13 @@ from smmseg.mixture.window import Window
 
 RADIUS = 6  # Of the widest kernel.
 STEP, MOMENTUM = 0.7, 0.7  # Neighbours answer the same residual, so a full step would oscillate.
-SUREST = 3.0  # The most δ between two classes for a sharpened value. With more, z sticks.
+SUREST = 3.0  # Caps δ between the closest classes, or posteriors would harden where they began.
 SETBACK = 1.05  # Steps are halved when the residuals grow by this factor,
 PATIENCE = 45  # and after so many iterations, when borders only creep.
 CORE_POWER = 4  # At the start, a class needs to fill its neighbourhood, which a rim does not.
 ROUNDING = 0.7, 0.45  # The σ that smooths z at the end: in white noise, and more for its width.
 TEMPER, NOISE_POWER = 1.35, 0.75  # Mean field is too sure in white noise, and too unsure in other.
+MARGIN = 0.5, 5  # Beyond all means by this share of their range, and so many σ, lies no mix.
 LOG_FLOOR = 1e-12
 
 
@@ -97,10 +98,12 @@ def fit_blurred(
     """Alternate a damped E-step on sharpened values with least squares for the means.
 
     Components are Gaussian: the sharpened value of a misplaced pixel is far out, and no outlier.
+    Instead, a value that no mix of the classes can give, such as a hot pixel's, has no residual.
     """
     window, pointwise = blur.window, replace(model, template=None, frozen=True)
     priors = Mixture.uniform(components, len(pixels.grid)).priors
     components = Components(components.means, components.scales)
+    pixels, strays = _within_reach(pixels, components)
     z = _cores(pixels, components, pointwise, window)
     logits, change = np.log(z + 0.02), np.zeros_like(z)
     history: list[float] = []
@@ -108,8 +111,9 @@ def fit_blurred(
     while True:
         shares = pixels.smoothed(window, z)
         if not model.frozen:
-            components = _with_least_squares_means(pixels, components, shares)
+            components = _with_least_squares_means(pixels, components, shares * ~strays)
         residuals = pixels.clear_invalid(pixels.values - _mixed(components, shares))
+        residuals[:, strays] = 0
         if not model.frozen:
             components = _with_scale_of(residuals, pixels.count, components, model.scale_floor)
             blur = blur.with_noise_of(residuals)
@@ -138,6 +142,15 @@ def fit_blurred(
         logits += change
         z, previous = _normalised(pixels, np.exp(logits - logits.max(axis=0))), z
         converged = moved(pixels, previous, z) < tolerance * step
+
+
+def _within_reach(pixels: Pixels, components: Components) -> tuple[Pixels, Mask]:
+    """Clip the values that lie far beyond every class, and return where they are."""
+    means, sigma = components.means, np.sqrt(components.scales.max(axis=0).diagonal())
+    margin = MARGIN[0] * np.ptp(means, axis=0) + MARGIN[1] * sigma
+    limits = np.array([means.min(axis=0) - margin, means.max(axis=0) + margin], np.float32)
+    clipped = pixels.values.clip(*limits.reshape(2, -1, *[1] * len(pixels.grid)))
+    return pixels.with_values(clipped), (clipped != pixels.values).any(axis=0)
 
 
 def _cores(pixels: Pixels, components: Components, model: Model, window: Window) -> Array:

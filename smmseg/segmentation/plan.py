@@ -104,8 +104,12 @@ class Plan:
             mixture, settled = replace(mixture, settings=settings), None
             _check_suits(mixture, image, priors)
             observed = Observations.of(image, 1, None, settings)
-            survey = surveyed(observed, lines, settings, order.periods)
+            survey = surveyed(observed, lines, settings, order.periods, mixture.classes.means)
             problems = misfits(mixture, take(observed.crop.apply(image.values), observed.positions))
+            if mixture.blur:
+                widths = survey.observed.crop.in_image_order(survey.blur)
+                own = replace(mixture.blur, widths=widths) if any(widths) else mixture.blur
+                mixture = replace(mixture, blur=own)
         labeller = Labeller(
             mixture,
             Optics.of(survey),

@@ -14,7 +14,7 @@ SHRINKAGE = 0.4
 FREEDOM = 30.0  # Nearly Gaussian, but a few very bright points have no say.
 ITERATIONS = 100
 ATLAS_TRUST = 0.15  # The share of the classes' spread that an atlas may overrule, beyond the noise.
-COLLAPSE = 0.4  # If EM shrinks a gap to this share, it describes one peak with two components.
+COLLAPSE = 0.55  # If EM shrinks a gap to this share, it describes one peak with two components.
 PLACES = np.linspace(0.2, 0.8, 61)  # Where a border may lie, from one mean to the other.
 
 

@@ -66,7 +66,7 @@ def fit_mixture(
         classes = count_classes(
             survey.points, survey.jumps, observed.noise.denoised_variance, observed.levels
         )
-    settings = replace(settings, classes=classes)
+    settings, survey = replace(settings, classes=classes), survey.off_edges(classes)
     start = (Start.from_plateaus if settings.adapt else Start.from_values)(
         survey, settings, classes
     )

@@ -46,12 +46,17 @@ def count_classes(
             and large
             and clusters.cost < best.cost - CLEAR_GAIN
         )
-        valleys = (_has_valley(clusters, *pair) for pair in combinations(range(classes), 2))
-        if (shoulder or all(valleys)) and not _has_slope(clusters, jumps):
+        if (shoulder or are_peaks(clusters)) and not _has_slope(clusters, jumps):
             best = clusters
         elif missed == 2:
             break
     return len(best.centres)
+
+
+def are_peaks(clusters: Clusters) -> bool:
+    """Return whether every two clusters have a valley between them."""
+    pairs = combinations(range(len(clusters.centres)), 2)
+    return all(_has_valley(clusters, *pair) for pair in pairs)
 
 
 def _has_slope(clusters: Clusters, jumps: Array) -> bool:

@@ -16,15 +16,17 @@ def surveyed(
     lines: Sequence[Array],
     settings: SegmentSettings,
     periods: tuple[int, ...] = (),
+    means: Array | None = None,
 ) -> Survey:
     """Measure an image. Frames, which repeat after `periods` pixels, share the camera's shading.
 
     If a field that drifts over time, as from bleaching, tightens the classes more, it is used.
     """
-    drifting = Survey.of(observed, lines, settings)
+    drifting = Survey.of(observed, lines, settings, means)
     if not (periods and settings.adapt and settings.shading):
         return drifting
-    shared = Survey.of(observed, [at % n for at, n in zip(lines, periods, strict=True)], settings)
+    in_frame = [at % period for at, period in zip(lines, periods, strict=True)]
+    shared = Survey.of(observed, in_frame, settings, means)
     if shared.shading is None:
         return drifting
     turned = tuple(periods[axis] for axis in observed.crop.axes)

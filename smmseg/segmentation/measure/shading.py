@@ -26,6 +26,7 @@ SMOOTH_PIXELS, STAIN_PIXELS = 64, 9  # A narrower field would follow the noise, 
 CLEARER = 0.008
 OUTLYING = 100  # The most that a squared residual counts, over their geometric mean.
 GROUND = 0.8  # The least share of the pixels that a background has.
+DEEPEST_STAIN = 20  # The largest ratio of gains. A field beyond it has followed a black class.
 ONE_PEAK = 2 / np.pi  # The share of a Gaussian's variance that cutting it in two explains.
 
 
@@ -160,7 +161,8 @@ def stain_shading(
             two = Clusters.of(points / cells.gain(background), floor, 2)
             shading, two = _improved(cells, points, background, two, parts)
             sparse = np.bincount(two.labels).max() > GROUND * len(two.labels)
-            if sparse and (score := clarity(shading)) > highest:
+            plausible = np.ptp(shading.logs) < np.log(DEEPEST_STAIN)
+            if sparse and plausible and (score := clarity(shading)) > highest:
                 best, highest = shading, score
     return best
 
@@ -200,7 +202,8 @@ def _by_cluster(values: Array, labels: Array) -> Array:
 
 
 def _smallest_gap(clusters: Clusters) -> float:
-    return float(min(np.linalg.norm(a - b) for a, b in combinations(clusters.centres, 2)))
+    pairs = combinations(clusters.centres, 2)
+    return float(min((np.linalg.norm(a - b) for a, b in pairs), default=0))
 
 
 def _clarity(two: Clusters, sides: Array) -> float:

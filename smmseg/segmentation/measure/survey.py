@@ -7,18 +7,17 @@ from typing import Self
 import numpy as np
 
 from smmseg.image import Array
-from smmseg.segmentation.brain.contrasts import led_by_clearest
 from smmseg.segmentation.measure.blur import blur_widths
-from smmseg.segmentation.measure.class_count import count_classes
+from smmseg.segmentation.measure.class_count import are_peaks
 from smmseg.segmentation.measure.clusters import Clusters
 from smmseg.segmentation.measure.plateaus import Plateaus
-from smmseg.segmentation.measure.shading import Cells, Shading, smooth_shading, stain_shading
+from smmseg.segmentation.measure.shading import Cells, Shading
+from smmseg.segmentation.measure.shading_choice import ShadingChoice
 from smmseg.segmentation.prepare.observations import Observations
 from smmseg.segmentation.prepare.sampling import Positions
 from smmseg.settings import SegmentSettings
 
-WORTHWHILE = {True: 0.04, False: 0.08}  # For a brain, which nearly always has a field, or not.
-CLEAR_PAGE = {True: 0.15, False: 0.075}  # The clarity that outweighs a valley, or a shoulder.
+FLAT = 3  # A position is off the edges if its jump is at most so many times the median.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +43,17 @@ class Survey:
     black: Array | None = None
 
     @classmethod
-    def of(cls, observed: Observations, lines: Sequence[Array], settings: SegmentSettings) -> Self:
-        """Measure an image, whose own grid has these indices in the whole one."""
+    def of(
+        cls,
+        observed: Observations,
+        lines: Sequence[Array],
+        settings: SegmentSettings,
+        means: Array | None = None,
+    ) -> Self:
+        """Measure an image, whose own grid has these indices in the whole one.
+
+        `means` are the (K, D) means of its classes, if those come from another image.
+        """
         crop = observed.crop
         lines = [lines[axis][crop.box[axis]] for axis in crop.axes]
         if not settings.adapt:
@@ -61,9 +69,29 @@ class Survey:
         black = np.minimum(zero, np.sort(survey.points)[:, [survey.points.shape[1] // 200]])
         cells = Cells(np.array(survey._coordinates(observed.positions)), np.array(observed.spacing))
         lit = Plateaus(plateaus.values - black, plateaus.sides - black)
-        shading = _shading(cells, lit, observed, settings)
+        choice = ShadingChoice(cells, lit, observed, settings)
+        shading = choice.best()
+        if means is not None:
+            shading = choice.suited_to((observed.features.apply(means.T) - black).T, shading)
         survey = replace(survey, shading=shading, black=black)
         return replace(survey, points=survey.unshaded(plateaus.values, observed.positions))
+
+    def off_edges(self, classes: int) -> Self:
+        """Keep only the flat positions, if edges fill a cluster, and K materials show without them.
+
+        The foot of a blurred edge can outweigh a small class, or two dim ones beside a bright one.
+        """
+        observed, floor = self.observed, self.observed.noise.denoised_variance
+        if classes == 2 or not any(self.blur) or observed.priors is not None:
+            return self
+        flat = self.jumps <= FLAT * np.median(self.jumps)
+        if not are_peaks(Clusters.of(self.points[:, flat], floor, classes)):
+            return self
+        labels = Clusters.of(self.points, floor, classes).labels
+        if (2 * np.bincount(labels, flat) >= np.bincount(labels)).all():
+            return self
+        observed = replace(observed, positions=tuple(at[flat] for at in observed.positions))
+        return replace(self, observed=observed, points=self.points[:, flat], jumps=self.jumps[flat])
 
     def unshaded(self, values: Array, positions: Positions) -> Array:
         """Return the standardised (D, ...) values at some positions, divided by the gain there."""
@@ -82,41 +110,3 @@ def divided(values: Array, gain: Array, black: Array) -> Array:
     result /= gain
     result += origin
     return result
-
-
-def _shading(
-    cells: Cells, plateaus: Plateaus, observed: Observations, settings: SegmentSettings
-) -> Shading | None:
-    """Fit a smooth field, and try one that follows stains if there may be only two classes."""
-    floor, points = observed.noise.denoised_variance, plateaus.values
-
-    def smoothed(clusters: Clusters) -> Shading | None:
-        return smooth_shading(cells, clusters, WORTHWHILE[settings.tissues])
-
-    def unshaded(shading: Shading | None) -> Array:
-        return points / cells.gain(shading) if shading else points
-
-    def count(shading: Shading | None) -> int:
-        if settings.classes != "auto":
-            return settings.classes
-        return count_classes(unshaded(shading), plateaus.jumps, floor, observed.levels)
-
-    classes = count(None)
-    several_contrasts = settings.tissues and len(points) > 1
-    clusters = (led_by_clearest if several_contrasts else Clusters.of)(points, floor, classes)
-    shading = smoothed(clusters)
-    # A shade may have taken the class of a small object, and would then be no shading.
-    if classes > 2 and clusters.left_out and not settings.tissues:
-        rivals = shading, smoothed(Clusters.of(points, floor, classes - 1))
-        shading = min(rivals, key=lambda each: Clusters.of(unshaded(each), floor, classes).cost)
-    if shading and (recount := count(shading)) != classes:
-        classes, shading = recount, smoothed(Clusters.of(points, floor, recount))
-    if len(observed.spacing) == 3 or (classes > 2 and settings.classes != "auto"):
-        return shading
-    # What was counted as a third class may be a stain.
-    valleys = (
-        classes > 2
-        and count_classes(unshaded(shading), plateaus.jumps, floor, classes, shoulders=False) > 2
-    )
-    stains = stain_shading(cells, plateaus, floor, shading, CLEAR_PAGE[valleys] * (classes > 2))
-    return stains if stains and count(stains) == 2 else shading

@@ -15,6 +15,12 @@ def photographed(truth, blur, noise, seed=0):
     return np.random.default_rng(seed).normal(clean, noise)
 
 
+def patches(classes, seed=0):
+    """Return labels of which any two may touch."""
+    fields = np.random.default_rng(seed).normal(size=(classes, 192, 192))
+    return ndimage.gaussian_filter(fields, (0, 8, 8)).argmax(axis=0) + 1
+
+
 def wrong(result, truth):
     return np.mean(result.labels != truth)
 
@@ -156,3 +162,85 @@ def test_fractions_beat_unmixing_each_pixel(phantom):
     assert np.std(result.fractions - shares) < 0.8 * np.std(unmixed - shares)
     found = [each.fractional_pixels for each in result.classes]
     assert found == pytest.approx(shares.sum(axis=(1, 2)), rel=0.05)
+
+
+@pytest.mark.parametrize("share", [1e-4, 1e-3])
+def test_hot_pixels_do_not_spoil_a_blurred_image(phantom, share):
+    truth = phantom(3, GRID, grain=7)[1]
+    image = photographed(truth, 1.2, 8)
+    image[np.random.default_rng(1).random(GRID) < share] = 65535
+    assert wrong(segment(image, classes=3), truth) < 0.02
+
+
+def test_the_blurred_edge_of_a_bright_class_does_not_cost_a_dim_one():
+    truth = patches(4)
+    result = segment(photographed(np.choose(truth, [0, 2, 2.6, 3.2, 80]), 1, 5), classes=4)
+    assert [each.mean[0] for each in result.classes[:3]] == pytest.approx([100, 130, 160], abs=8)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_middle_class_is_told_from_the_rims_of_the_others(seed):
+    truth = 2 * patches(2, seed) - 1
+    truth[20:34, 20:34] = 2
+    assert wrong(segment(photographed(truth, 1.2, 7, seed), classes=3), truth) < 0.01
+
+
+def test_a_few_cells_are_found_under_vignetting():
+    y, x = np.mgrid[-200:200, -200:200]
+    truth = 1 + (np.hypot(y % 200 - 100, x % 130 - 60) < 5)
+    image = photographed(truth + 1, 1.2, 5) * (1 - 0.8 * (x**2 + y**2) / 400**2)
+    assert wrong(segment(image, classes=2), truth) < 0.002
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_black_class_is_not_ink_on_a_stained_page(seed):
+    truth = patches(3, seed)
+    assert wrong(segment(2 * photographed(truth - 2, 0, 1.5, seed + 99)), truth) < 0.001
+
+
+@pytest.mark.parametrize("darkest", [1, 2])
+def test_given_classes_label_a_shaded_image_that_lacks_one(phantom, darkest):
+    def shaded(truth):
+        return photographed(1.4 + 0.6 * truth, 1, 4) * np.linspace(1, 0.7, GRID[1])
+
+    mixture = segment(shaded(phantom(3, GRID, grain=7)[1]), classes=3).mixture
+    truth = phantom(2, GRID, grain=7)[1] + darkest - 1
+    assert wrong(segment(shaded(truth), mixture=mixture), truth) < 0.02
+
+
+def test_given_classes_are_seen_through_the_new_image_s_blur(phantom):
+    truth = phantom(3, GRID, grain=8)[1]
+    mixture = segment(photographed(truth, 0.8, 6), classes=3).mixture
+    assert wrong(segment(photographed(truth, 1.7, 6), mixture=mixture), truth) < 0.035
+
+
+def textured(truth, levels, spreads, seed=0):
+    texture = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=truth.shape), 1.5)
+    clean = np.take(levels, truth - 1) + np.take(spreads, truth - 1) * texture / texture.std()
+    return photographed(clean / 50, 0.7, 1, seed + 1)
+
+
+def test_a_border_lies_nearer_to_the_narrow_class():
+    truth = patches(2)
+    image = textured(truth, [100, 160], [22, 5])
+    result = segment(image, classes=2, shading=False)
+    halfway = np.mean([each.mean[0] for each in result.classes])
+    assert wrong(result, truth) < 0.75 * np.mean(1 + (image > halfway) != truth)
+
+
+def test_two_classes_in_one_peak_are_not_drawn_together():
+    truth = patches(2)
+    image = textured(truth, [100, 100], [4, 20])
+    dark, bright = (each.mean[0] for each in segment(image, classes=2, shading=False).classes)
+    assert bright - dark > 10
+
+
+def test_a_large_class_without_a_valley_is_counted():
+    image = textured(patches(3), [40, 100, 128], [5, 16, 5])
+    assert len(segment(image, shading=False).classes) == 3
+
+
+def test_a_middle_class_between_the_sampled_positions_is_found():
+    truth = np.repeat([[1, 3]], 1000, axis=1).repeat(2000, axis=0)
+    truth[501:507, 303:309] = 2
+    assert np.all(segment(photographed(truth, 0, 2), classes=3).labels[502:506, 304:308] == 2)
