@@ -31,7 +31,11 @@ class ShadingChoice:
         classes = self._count(None)
         shading = self._smooth(classes)
         if shading and (recount := self._count(shading)) != classes:
-            classes, shading = recount, self._fitted(self._clusters(recount))
+            refitted = self._fitted(self._clusters(recount))
+            if self._clusters(recount, refitted).cost < self._clusters(classes).cost:
+                classes, shading = recount, refitted
+            else:  # The field has swallowed a material, such as a sea.
+                shading = None
         if len(self.observed.spacing) == 3 or (classes > 2 and self.settings.classes != "auto"):
             return shading
         least = 0.0
