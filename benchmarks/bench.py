@@ -102,10 +102,11 @@ def photo(track: Track) -> Iterator[Race]:
 
 
 def bands(track: Track) -> Iterator[Race]:
-    paths, truth = inputs.bands(track.folder)
     rivals = ("SimpleITK", "simpleitk"), ("OpenCV ECC", "ecc"), ("elastix", "elastix")
-    peers = [track.peer(tool, script, ".json", ["affine", *paths]) for tool, script in rivals]
-    yield Race("Six bands, affine", [track.registering("affine", paths), *peers], truth, repeats=3)
+    for job, noise, some in ("Six bands, affine", 0, rivals), ("With heavy noise", 0.7, rivals[:1]):
+        paths, truth = inputs.bands(track.folder, noise)
+        peers = [track.peer(tool, script, ".json", ["affine", *paths]) for tool, script in some]
+        yield Race(job, [track.registering("affine", paths), *peers], truth, repeats=3)
 
 
 def volumes(track: Track) -> Iterator[Race]:

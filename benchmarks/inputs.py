@@ -53,12 +53,16 @@ def photo(folder: Path) -> tuple[Path, Path]:
     return saved(folder / "photo.png", values, truth, channel_axis=-1, colour=True)
 
 
-def bands(folder: Path) -> tuple[list[Path], Path]:
-    """Return six satellite bands under the registration paper's affine displacements."""
+def bands(folder: Path, noise: float = 0) -> tuple[list[Path], Path]:
+    """Return six satellite bands under the registration paper's affine displacements.
+
+    `noise` is a share of each band's standard deviation.
+    """
     rng = np.random.default_rng(0)
     aligned = datasets.landsat() or scenes.terrain(rng, (352, 349), bands=6)
-    moved, matrices = scenes.displaced(rng, aligned, scenes.SATELLITE, margin=(40, 50))
-    return ensemble(folder / "bands", ".tif", [Image.from_array(band) for band in moved], matrices)
+    moved, matrices = scenes.displaced(rng, aligned, scenes.SATELLITE, margin=(40, 50), noise=noise)
+    images = [Image.from_array(band) for band in moved]
+    return ensemble(folder / f"bands{noise}", ".tif", images, matrices)
 
 
 def volumes(folder: Path) -> tuple[list[Path], Path]:

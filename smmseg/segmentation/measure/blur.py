@@ -1,11 +1,13 @@
 """The width of an image's blur, from profiles across its strongest edges."""
 
+from functools import partial
 from math import log, sqrt
 
 import numpy as np
 
 from smmseg.image import Array
 from smmseg.mixture import Pixels
+from smmseg.parallel import thread_map
 from smmseg.segmentation.prepare.sampling import Positions, scattered
 
 PROFILES = 24_000  # For each axis of a picture. Those of a volume share as many as two.
@@ -24,7 +26,7 @@ def blur_widths(pixels: Pixels, spacing: tuple[float, ...]) -> tuple[float, ...]
     lag of 1, wherever the step lies. Axes with the same spacing are measured together.
     """
     positions = scattered(pixels.grid, pixels.valid, 2 * PROFILES // len(spacing))
-    sums = np.array([_edge_covariances(pixels, positions, axis) for axis in range(len(spacing))])
+    sums = np.array(thread_map(partial(_edge_covariances, pixels, positions), range(len(spacing))))
     alike = np.abs(np.log(np.divide.outer(spacing, spacing))) < 0.2
     return tuple(_width(*pooled) for pooled in alike @ sums)
 
