@@ -60,8 +60,8 @@ def bands(folder: Path, noise: float = 0) -> tuple[list[Path], Path]:
     """
     rng = np.random.default_rng(0)
     aligned = datasets.landsat() or scenes.terrain(rng, (352, 349), bands=6)
-    moved, matrices = scenes.displaced(rng, aligned, scenes.SATELLITE, margin=(40, 50), noise=noise)
-    images = [Image.from_array(band) for band in moved]
+    moved, matrices = scenes.displaced(rng, aligned, scenes.SATELLITE, margin=(40, 50))
+    images = [Image.from_array(rng.normal(band, noise * band.std()).astype("f4")) for band in moved]
     return ensemble(folder / f"bands{noise}", ".tif", images, matrices)
 
 
