@@ -79,7 +79,7 @@ class Track:
 
     def registering(self, model: str, paths: Sequence[Path]) -> Entry:
         output = self.folder / model
-        options = "--model", model, "--transforms-only", "-o", output
+        options = "--model", model, "--transforms-only", "--overwrite", "-o", output
         return Entry("smmseg", [SMMSEG, "register", *paths, *options], output / "transforms.json")
 
 

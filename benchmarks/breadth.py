@@ -48,7 +48,8 @@ def volume(side: int) -> Path:
         np.kron(v, np.ones((side // 128,) * 3, "u1")) for v in scenes.head(seeded(), (128,) * 3)
     )
     noisy = np.where(truth > 0, values + seeded().integers(0, 12, values.shape, "u1"), 0)
-    return inputs.saved(FOLDER / f"head{side}.nii.gz", noisy, truth, world=np.eye(4))[0]
+    world = np.diag([160 / side] * 3 + [1])
+    return inputs.saved(FOLDER / f"head{side}.nii.gz", noisy, truth, world=world)[0]
 
 
 @cache
