@@ -28,8 +28,9 @@ def with_tissues(found: Findings, class_map: Array, geometry: Geometry) -> Findi
     if len(found.classes) != 3:
         return replace(found, notes=(*found.notes, "Tissues are named only when K is 3."))
     width = (np.count_nonzero(class_map) * prod(geometry.spacing)) ** (1 / class_map.ndim)
-    steps = np.maximum(width / CELLS // np.array(geometry.spacing), 1).astype(int)
+    steps = np.rint(width / CELLS / np.array(geometry.spacing)).clip(1).astype(int)
     labels = class_map[tuple(slice(None, None, step) for step in steps)]
+    labels = np.pad(labels[tuple(slice(at.min(), at.max() + 1) for at in np.nonzero(labels))], 1)
     inside = (labels > 0).astype(np.float32)
     deepen = Window.gaussian(DEPTH * width / (steps * geometry.spacing), 12).sum
     depth = deepen(inside)
