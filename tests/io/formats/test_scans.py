@@ -193,5 +193,5 @@ def test_a_scan_in_tiff_is_a_scan_to_us_and_a_stack_to_itk():
 
 
 def _flipped_twin():
-    nib.save(nib.load("twin.nii").slicer[::-1], "flipped.nii")
+    nib.save(nib.load("twin.nii").as_reoriented([[0, -1], [1, 1], [2, 1]]), "flipped.nii")
     return io.read_image("flipped.nii")
