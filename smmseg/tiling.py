@@ -57,3 +57,9 @@ def within(outer: Box, inner: Box) -> Box:
     """Return a box that is given from the corner of another, from that one's origin."""
     pairs = zip(outer, inner, strict=True)
     return tuple(slice(a.start + b.start, a.start + b.stop) for a, b in pairs)
+
+
+def thinning(grid: tuple[int, ...], size: int) -> tuple[slice, ...]:
+    """Return the slices that keep about `size` pixels of a grid, at one step along every axis."""
+    step = round((prod(grid) / size) ** (1 / len(grid))) or 1
+    return (slice(None, None, step),) * len(grid)

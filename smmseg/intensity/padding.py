@@ -3,6 +3,7 @@
 import numpy as np
 
 from smmseg.image import Image, Mask
+from smmseg.tiling import thinning
 
 AIR = -1024  # In Hounsfield units. Nothing that was measured is lower.
 SAMPLE = 1 << 16
@@ -23,9 +24,8 @@ def padding_ceiling(image: Image) -> float | None:
     values = image.values[0]
     if values.dtype.kind not in "if":
         return None
-    step = (slice(None, None, round((values.size / SAMPLE) ** (1 / values.ndim)) or 1),)
-    sample = values[step * values.ndim]
-    sample = sample.ravel() if image.valid is None else sample[image.valid[step * values.ndim]]
+    some = thinning(values.shape, SAMPLE)
+    sample = values[some].ravel() if image.valid is None else values[some][image.valid[some]]
     if (lowest := float(sample.min(initial=0))) >= AIR:
         return None
     rest = sample[sample > lowest].astype(float)

@@ -17,8 +17,7 @@ def led_by_clearest(points: Array, floor: Array, classes: int) -> Clusters:
     lead = max(
         alone, key=lambda each: np.diff(np.sort(each.centres[:, 0])).min() ** 2 / each.scale[0, 0]
     )
-    sizes = np.bincount(lead.labels, minlength=classes).clip(1)
-    centres = np.array([np.bincount(lead.labels, row, classes) / sizes for row in points]).T
+    centres = lead.means_of(points).T
     residuals = points - centres.T[:, lead.labels]
     whitening = np.linalg.inv(np.linalg.cholesky(np.cov(residuals) + np.diag(floor)))
     return replace(Clusters.around(points, floor, centres), whitening=whitening.astype(np.float32))

@@ -5,8 +5,9 @@ from math import prod
 
 import numpy as np
 
+from smmseg.bounding_box import BoundingBox
 from smmseg.geometry import Geometry
-from smmseg.image import Array
+from smmseg.image import Array, Image
 from smmseg.mixture import Window
 from smmseg.segmentation.result import Findings, millilitres
 
@@ -30,7 +31,8 @@ def with_tissues(found: Findings, class_map: Array, geometry: Geometry) -> Findi
     width = (np.count_nonzero(class_map) * prod(geometry.spacing)) ** (1 / class_map.ndim)
     steps = np.rint(width / CELLS / np.array(geometry.spacing)).clip(1).astype(int)
     labels = class_map[tuple(slice(None, None, step) for step in steps)]
-    labels = np.pad(labels[tuple(slice(at.min(), at.max() + 1) for at in np.nonzero(labels))], 1)
+    brain = Image(labels[None], Geometry(labels.shape, geometry.spacing), labels > 0)
+    labels = np.pad(labels[BoundingBox.of(brain).box], 1)
     inside = (labels > 0).astype(np.float32)
     deepen = Window.gaussian(DEPTH * width / (steps * geometry.spacing), 12).sum
     depth = deepen(inside)

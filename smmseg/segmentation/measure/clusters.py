@@ -87,6 +87,12 @@ class Clusters:
         """Whether enough points to be an object lie far from every cluster."""
         return bool(np.mean(_covariance(self.residuals, self.floor)[1] > FAR**2) > OBJECT_SHARE)
 
+    def means_of(self, values: Array) -> Array:
+        """Return the (D, K) means, in each cluster, of (D, N) values that go with the points."""
+        count = len(self.centres)
+        sizes = np.bincount(self.labels, minlength=count).clip(1)
+        return np.array([np.bincount(self.labels, row, count) / sizes for row in values])
+
     def nearest(self, points: Array) -> Array:
         """Return the cluster of each of any (D, N) points."""
         pulls = self.centres @ self.whitening.T @ self.whitening

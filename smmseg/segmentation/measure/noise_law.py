@@ -63,8 +63,7 @@ class NoiseLaw:
 
 def _cost(clusters: Clusters, values: Array, slopes: Array) -> float:
     """Return the nats for each channel of each point, under one Laplace scale for all."""
-    sizes = np.bincount(clusters.labels).clip(1)
-    means = np.array([np.bincount(clusters.labels, row) / sizes for row in values])
+    means = clusters.means_of(values)
     noise = np.sqrt(clusters.floor)[:, None] * slopes
     spread = np.hypot(values - means.take(clusters.labels, axis=1), noise).mean(axis=1)
     return float(np.log(spread).mean() - np.log(slopes).mean())

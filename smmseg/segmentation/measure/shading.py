@@ -173,12 +173,12 @@ def _improved(
     """Alternate weighted least squares for the field with new centres for the clusters."""
     logs = shading.logs
     for _ in range(STEPS):
-        labels, residuals = clusters.labels, clusters.residuals
+        residuals = clusters.residuals
         squares = np.square(residuals)
         floor = clusters.floor[:, None]
-        usual = np.exp(_by_cluster(np.log(squares + floor), labels))
-        variances = _by_cluster(np.minimum(squares, OUTLYING * usual), labels) + floor
-        levels = clusters.centres.T.take(labels, axis=1)
+        usual = np.exp(_by_cluster(np.log(squares + floor), clusters))
+        variances = _by_cluster(np.minimum(squares, OUTLYING * usual), clusters) + floor
+        levels = clusters.centres.T.take(clusters.labels, axis=1)
         # A narrow class says most about the gain, and an outlier says little.
         weights = levels / (variances + squares / 2)
         pulls, masses = np.split(
@@ -195,10 +195,9 @@ def _improved(
     return shading, clusters
 
 
-def _by_cluster(values: Array, labels: Array) -> Array:
+def _by_cluster(values: Array, clusters: Clusters) -> Array:
     """Return (D, N) values, each replaced by the mean of its cluster."""
-    sizes = np.bincount(labels).clip(1)
-    return np.array([(np.bincount(labels, row) / sizes)[labels] for row in values], np.float32)
+    return clusters.means_of(values).astype(np.float32).take(clusters.labels, axis=1)
 
 
 def _smallest_gap(clusters: Clusters) -> float:

@@ -11,6 +11,7 @@ from smmseg.intensity.padding import padding_ceiling
 from smmseg.segmentation.brain.surround import Surround
 from smmseg.settings import SegmentSettings
 from smmseg.settings.segmentation import MASK_WORDS, MAX_CLASSES
+from smmseg.tiling import thinning
 
 STRIPPED_BORDER = 0.75  # A scan counts as stripped when this share of its outer faces is zero.
 SAMPLE = 100_000
@@ -83,6 +84,5 @@ def _faces(image: Image) -> Array:
 
 def _sample(image: Image) -> Array:
     """Return (channels, N) values from all over the grid."""
-    step = round((image.values[0].size / SAMPLE) ** (1 / len(image.geometry.shape))) or 1
-    thinned = image.values[:, *[slice(None, None, step)] * len(image.geometry.shape)]
+    thinned = image.values[:, *thinning(image.geometry.shape, SAMPLE)]
     return thinned.reshape(len(thinned), -1)
